@@ -1,0 +1,5 @@
+import sys
+
+from jbgs.cli import main
+
+sys.exit(main())

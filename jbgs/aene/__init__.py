@@ -1,0 +1,1 @@
+"""AE-NE: an autoencoder that learns a video's background and its noise. Pure."""

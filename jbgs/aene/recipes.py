@@ -1,0 +1,65 @@
+"""Recipes: every setting of a method, as one value."""
+
+from typing import Any
+
+from jbgs.aene.complexity import ComplexityTest
+from jbgs.aene.decision import Threshold
+from jbgs.aene.loss import LossSettings
+from jbgs.aene.network import NetworkSettings
+from jbgs.aene.train import Training
+from jbgs.ops.settings import override, settings
+
+
+@settings
+class Recipe:
+    network: NetworkSettings = NetworkSettings()
+    loss: LossSettings = LossSettings()
+    training: Training = Training()
+    complexity: ComplexityTest | None = ComplexityTest()
+    """None trains the stated plan for the stated steps, without the test of section 3.3."""
+    decision: Threshold = Threshold()
+
+
+PAPER = Recipe()
+"""AE-NE as published."""
+
+IMAGE_SET = Recipe(
+    network=NetworkSettings(plan="image_set"),
+    training=Training(steps=500_000, learning_rate=2e-3, batch_size=128),
+    complexity=None,
+)
+"""Section 4.5. The paper also turns the clean-up off for 64×64 images."""
+
+FAST = PAPER
+RECIPES = {"paper": PAPER}
+
+
+def with_steps(recipe: Recipe, steps: int) -> Recipe:
+    """The recipe with this many training steps, whichever model the complexity test chooses."""
+    if recipe.complexity is not None:
+        recipe = override(recipe, {"complexity.steps": steps, "complexity.epochs": 0})
+    return override(recipe, {"training.steps": steps})
+
+
+def settled(recipe: Recipe, is_complex: bool, frame_count: int) -> Recipe:
+    """What a recipe with a complexity test becomes once the answer is known."""
+    test = recipe.complexity
+    if is_complex and test is not None:
+        steps = max(test.steps, test.epochs * max(frame_count // recipe.training.batch_size, 1))
+        recipe = override(recipe, {"network.plan": "complex", "training.steps": steps})
+    return override(recipe, {"complexity": None})
+
+
+Ablations = dict[str, tuple[dict[str, Any], float | None]]
+"""By row: the changes to a recipe, and the published F on CDnet."""
+_NO_WEIGHTS, _NO_NOISE = {"loss.beta": 0.0}, {"decision.noise_weight": 0.0}
+_TABLE_6: Ablations = {
+    "reference": ({}, 0.7841),
+    "no-bootstrap": (_NO_WEIGHTS, 0.2771),
+    "no-noise": (_NO_NOISE, 0.6220),
+    "no-bootstrap-no-noise": (_NO_WEIGHTS | _NO_NOISE, 0.4557),
+    "l2-no-noise": ({"loss.squared": True} | _NO_NOISE, 0.3384),
+    "no-cleanup": ({"decision.cleanup": 0.0}, 0.7170),
+    "always-simple": ({"complexity.threshold": 1.0}, 0.7397),
+}
+ABLATIONS = {"paper": _TABLE_6}

@@ -1,0 +1,113 @@
+"""The `jbgs` command. This file only parses; the work and its imports come after."""
+
+import argparse
+import importlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from jbgs.cli.options import SEED, add_training_options, number
+
+_INPUT = "a video, GIF, TIFF stack, .npy array, folder of images or CDnet video folder"
+EXTRA_EXPORTS = {
+    "overlay": "overlay.mp4: the video with its foreground in red",
+    "cutouts": "cutouts/: the foreground as PNG with alpha",
+    "plate": "plate/background.png: one clean background",
+    "scores": "scores.npy: each pixel's error over its threshold",
+    "csv": "activity.csv: foreground area by frame and time",
+}
+
+
+def _segment(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--recipe",
+        choices=["fast", "paper"],
+        help="default: fast; `paper` is AE-NE as published, and wants a GPU",
+    )
+    source.add_argument(
+        "--model", type=Path, metavar="FILE", help="apply this model.safetensors; no training"
+    )
+    parser.add_argument(
+        "--groundtruth", type=Path, metavar="DIR", help="score against these; default: INPUT/groundtruth"
+    )
+    parser.add_argument(
+        "--levels",
+        type=number(float),
+        nargs=2,
+        metavar=("BLACK", "WHITE"),
+        help="the stored values of black and white, for 16-bit and float frames; default: from the frames",
+    )
+    parser.add_argument("--seed", type=SEED, default=0)
+    decision = parser.add_argument_group("decision (changes without retraining)")
+    decision.add_argument(
+        "--sensitivity", type=number(float, 0.01, 100), metavar="X", help="above 1 finds fainter objects"
+    )
+    decision.add_argument(
+        "--cleanup",
+        type=number(float, 0, 10),
+        metavar="X",
+        help="below 1 keeps smaller objects; 0 turns clean-up off",
+    )
+    decision.add_argument(
+        "--roi", type=Path, metavar="IMAGE", help="mark foreground only where this image is white"
+    )
+    exports = parser.add_argument_group("further results")
+    for name, text in EXTRA_EXPORTS.items():
+        exports.add_argument(f"--{name}", action="store_true", help=text)
+    exports.add_argument("--no-backgrounds", action="store_true", help="do not write backgrounds/")
+    add_training_options(parser)
+
+
+def _poisson(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--gain", type=number(float, 1e-12), help="detector units for each photon; default: estimated"
+    )
+    parser.add_argument(
+        "--offset", type=number(float), help="detector units without light; default: estimated"
+    )
+    parser.add_argument(
+        "--speeds",
+        type=number(float, 1e-3, 16),
+        nargs="+",
+        metavar="PX",
+        help="of objects, in pixels a frame; default: 1",
+    )
+    parser.add_argument(
+        "--sensitivity", type=number(float, 0.01, 100), metavar="X", help="above 1 finds fainter objects"
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="jbgs", description="Background reconstruction and foreground masks."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add(name: str, text: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text)
+
+    demo = add("demo", "Run both methods on generated clips, with scores and pictures.")
+    demo.add_argument("--out", type=Path, default=Path("jbgs-demo"), metavar="DIR", help="default: jbgs-demo")
+    for name, text, add_options in (
+        ("segment", "Learn a video's background, and write a mask for each frame.", _segment),
+        ("poisson", "Separate background and foreground in photon-limited video.", _poisson),
+    ):
+        command = add(name, text)
+        command.add_argument("input", type=Path, metavar="INPUT", help=_INPUT)
+        command.add_argument("--out", type=Path, required=True, metavar="DIR", help="a rerun resumes here")
+        add_options(command)
+    evaluate = add("evaluate", "Score masks against ground truth in CDnet's grey values.")
+    evaluate.add_argument("masks", type=Path, metavar="MASKS", help="a folder of numbered masks")
+    evaluate.add_argument(
+        "groundtruth", type=Path, metavar="GROUNDTRUTH", help="a video folder, or a folder of labels"
+    )
+    evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    from jbgs.cli.console import configure_jax, run_command
+
+    configure_jax()
+    return run_command(lambda: importlib.import_module(f"jbgs.cli.{arguments.command}").run(arguments))

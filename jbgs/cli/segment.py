@@ -1,0 +1,54 @@
+"""`jbgs segment`."""
+
+import argparse
+
+from jbgs.aene.recipes import RECIPES
+from jbgs.cli import EXTRA_EXPORTS
+from jbgs.cli.console import announce, progress_bars
+from jbgs.cli.options import training_options, training_recipe
+from jbgs.datasets.cdnet import open_truth
+from jbgs.errors import InputError
+from jbgs.io.clip import open_clip
+from jbgs.ops.settings import override
+from jbgs.pipeline.devices import device_name
+from jbgs.pipeline.monitor import Monitor
+from jbgs.pipeline.segment_job import SegmentJob, run_segment_job
+from jbgs.report.page import render
+
+
+def _job(arguments: argparse.Namespace) -> SegmentJob:
+    if arguments.levels and arguments.levels[0] >= arguments.levels[1]:
+        raise InputError("--levels: BLACK must be below WHITE")
+    if arguments.model and (arguments.steps or arguments.complexity or arguments.levels):
+        raise InputError("--steps, --complexity and --levels apply to training, and --model does not train")
+    clip = open_clip(arguments.input)
+    given = {
+        "decision.sensitivity": arguments.sensitivity,
+        "decision.cleanup": arguments.cleanup,
+        "network.precision": arguments.precision,
+    }
+    changes = {name: value for name, value in given.items() if value is not None}
+    labelled = arguments.groundtruth or (
+        arguments.input if (arguments.input / "groundtruth").is_dir() else None
+    )
+    exports = ["masks", *([] if arguments.no_backgrounds else ["backgrounds"])]
+    return SegmentJob(
+        clip,
+        arguments.out,
+        arguments.model or override(training_recipe(RECIPES[arguments.recipe or "fast"], arguments), changes),
+        training_options(arguments, arguments.seed),
+        changes={f"recipe.{name}": value for name, value in changes.items()},
+        roi=arguments.roi,
+        exports=exports + [name for name in EXTRA_EXPORTS if getattr(arguments, name)],
+        truth=labelled and open_truth(labelled),
+        renderer=render,
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    job = _job(arguments)
+    with progress_bars() as listener:
+        record = run_segment_job(job, Monitor(listener(f"{device_name()}:")))
+    if record["scores"]:
+        print(f"F-measure {record['scores']['f_measure']:.4f} by CDnet's rule")
+    announce(record, arguments.out)

@@ -1,0 +1,1 @@
+"""The benchmarks' layouts, and generated scenes."""

@@ -1,0 +1,22 @@
+"""SBI 2015: CDnet's layout without categories, and numbered from 0."""
+
+import dataclasses
+from pathlib import Path
+
+from jbgs.datasets import cdnet
+from jbgs.datasets.video import Benchmark, Video
+
+
+def find_videos(root: Path) -> list[Video]:
+    return [dataclasses.replace(video, category=video.name) for video in cdnet.find_videos(root)]
+
+
+SBI = Benchmark(
+    title="SBI 2015",
+    find=find_videos,
+    how_to_get="Get Maddalena and Petrosino's SBI 2015 with the masks of Wang, Luo and Jodoin: "
+    "<video>/input/ and <video>/groundtruth/.",
+    video_count=14,
+    published={},
+    averages={"overall": (None, None)},
+)

@@ -1,0 +1,152 @@
+"""An output folder that is safe to kill, fill, share with the input and use again.
+
+A job writes under `.jbgs/`, and moves its results into place only when all are complete. A manifest holds the
+checksum of each file that jbgs wrote; no other file is ever replaced or removed.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from jbgs.errors import OutputError
+
+PRIVATE = ".jbgs"
+_FRAME_FILE = re.compile(r"[a-z]+\d{6}\.(png|jpg)")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def fingerprint(*parts: Any) -> str:
+    """A name for settings and inputs that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Leave either the old file or the whole new one."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class Workspace:
+    """The results of one job under `root`. `key` stands for the job's input and settings."""
+
+    def __init__(self, root: Path, key: str, job: str = "job", wait: bool = False) -> None:
+        self.root, self._key = root, key
+        self._home = root / PRIVATE / job
+        self._manifest = self._home / "manifest.json"
+        self._lock = filelock.FileLock(self._home / "lock", timeout=-1 if wait else 0)
+        self.scratch = self._home / f"unfinished-{key}"
+        """Outlives a killed run, for the next run with the same key."""
+        self._staging = self.scratch / "results"
+
+    def __enter__(self) -> Self:
+        self._home.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise OutputError(f"{self.root}: another jbgs run is writing here") from None
+        empty = {"key": None, "files": {}}
+        self._written = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else empty
+        for old in set(self._home.glob("unfinished-*")) - {self.scratch}:
+            shutil.rmtree(old)
+        self._staging.mkdir(parents=True, exist_ok=True)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not KeyboardInterrupt:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+        self._lock.release()
+
+    def _is_ours(self, name: str) -> bool:
+        path, known = self.root / name, self._written["files"].get(name)
+        return bool(known) and path.is_file() and not path.is_symlink() and checksum(path) in known
+
+    def finished(self) -> bool:
+        """Whether the results of this very key are there, whole."""
+        return self._written["key"] == self._key and all(map(self._is_ours, self._written["files"]))
+
+    def _refuse_foreign(self, names: Iterable[str]) -> None:
+        for name in names:
+            if os.path.lexists(self.root / name) and not self._is_ours(name):
+                raise OutputError(
+                    f"{self.root / name}: jbgs did not write this, or it has changed; move it or use another --out"
+                )
+
+    def claim(self, files: Iterable[str], folders: Iterable[str] = (), inputs: Iterable[Path] = ()) -> None:
+        """Refuse, before any work, if these results would replace someone else's files or the job's input."""
+        self._refuse_foreign(files)
+        for folder in folders:
+            if (self.root / folder).is_dir():
+                found = (p.name for p in (self.root / folder).iterdir())
+                self._refuse_foreign(f"{folder}/{name}" for name in found if _FRAME_FILE.fullmatch(name))
+            else:
+                self._refuse_foreign([folder])
+            (self._staging / folder).mkdir(parents=True, exist_ok=True)
+        root = self.root.resolve()
+        for path in inputs if self._written["files"] else ():
+            if Path(os.path.relpath(path.resolve(), root)).as_posix() in self._written["files"]:
+                raise OutputError(
+                    f"{path}: this input is a result that the run would replace; use another --out"
+                )
+
+    def path(self, name: str) -> Path:
+        """Where to write the result that will be published as `name`."""
+        (self._staging / name).parent.mkdir(parents=True, exist_ok=True)
+        return self._staging / name
+
+    def _record(self, key: str | None, files: dict[str, list[str]]) -> None:
+        self._written = {"format_version": 1, "key": key, "files": files}
+        write_atomically(self._manifest, json.dumps(self._written).encode())
+
+    def publish(self, last: str) -> None:
+        """Replace the earlier results. The file `last` is there only while all the others are."""
+        staged = (p for p in self._staging.rglob("*") if p.is_file())
+        new = {p.relative_to(self._staging).as_posix(): [checksum(p)] for p in staged}
+        self._refuse_foreign(new)
+        old = {name: sums for name, sums in self._written["files"].items() if self._is_ours(name)}
+        self._record(None, {name: old.get(name, []) + new.get(name, []) for name in old | new})
+        # From here on a killed run cannot resume, since its files are partly moved.
+        doomed = self.scratch.rename(self._home / "unfinished-publishing")
+        staging = doomed / self._staging.name
+        # A single file is replaced in one step, since it may be the model that this run applied.
+        for name in sorted(old, key=lambda name: Path(name).name != Path(last).name):
+            if name == last or name not in new or _FRAME_FILE.fullmatch(Path(name).name):
+                (self.root / name).unlink()
+        for folder in {Path(name).parent for name in old} - {Path()}:
+            with contextlib.suppress(OSError):
+                (self.root / folder).rmdir()
+        (staging / last).rename(doomed / "last")
+        _merge(staging, self.root)
+        (doomed / "last").replace(self.root / last)
+        self._record(self._key, new)
+        shutil.rmtree(doomed)
+
+
+def _merge(source: Path, target: Path) -> None:
+    """Move a tree into another; a folder of files that has no counterpart appears at once."""
+    for path in list(source.iterdir()):
+        goal = target / path.name
+        if path.is_dir() and (goal.is_dir() or any(p.is_dir() for p in path.iterdir())):
+            goal.mkdir(exist_ok=True)
+            _merge(path, goal)
+        else:
+            path.replace(goal)

@@ -1,0 +1,102 @@
+"""Cutting an image into overlapping patches, and the adjoint: adding patches back up.
+
+Both are gathers of whole pixels, which XLA vectorises well on a CPU. Each is declared as the other's
+gradient, because the automatic one would be a slow scatter.
+"""
+
+import dataclasses
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from jbgs.ops.fusion import unfused
+
+
+@dataclasses.dataclass(frozen=True)
+class Axis:
+    """How windows slide along one axis of an image."""
+
+    size: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+
+    @property
+    def windows(self) -> int:
+        return (self.size + 2 * self.padding - self.kernel) // self.stride + 1
+
+    @property
+    def overlap(self) -> int:
+        """The most windows that cover one pixel."""
+        return -(-self.kernel // self.stride)
+
+
+Grid = tuple[Axis, Axis]
+
+
+def _gather_sum(
+    table: Float[Array, "batch n channel"], picks: list[tuple[Int[Array, "..."], Array]]
+) -> Array:
+    """Sum, over `picks` of (index, valid), of the rows of `table` at the valid indices."""
+    batch, size, channels = table.shape
+    # One flat table: a gather that keeps a batch axis is followed by a transposition.
+    first = (jnp.arange(batch) * size)[:, None]
+    flat = [
+        (
+            (first + jnp.where(valid, index, 0).reshape(1, -1)).ravel(),
+            jnp.tile(valid.ravel(), batch).astype(table.dtype)[:, None],
+        )
+        for index, valid in picks
+    ]
+
+    def gather(rows: Array, flat: list[tuple[Array, Array]]) -> Array:
+        parts = (rows.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False) * w for i, w in flat)
+        return functools.reduce(jnp.add, parts)
+
+    return unfused(gather, table.reshape(-1, channels), flat).reshape(batch, *picks[0][0].shape, channels)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def patches(
+    image: Float[Array, "batch height width channel"], grid: Grid
+) -> Float[Array, "batch rows columns kernel_height kernel_width channel"]:
+    """Every window of the zero-padded image."""
+    row, column = (
+        jnp.arange(axis.windows)[:, None] * axis.stride + jnp.arange(axis.kernel)[None] - axis.padding
+        for axis in grid
+    )
+    row, column = row[:, None, :, None], column[None, :, None, :]
+    batch, height, width, channels = image.shape
+    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    return _gather_sum(image.reshape(batch, height * width, channels), [(row * width + column, inside)])
+
+
+def _covering(axis: Axis, lag: int) -> tuple[Array, Array, Array]:
+    """For each pixel: the window `lag` before the last that covers it, its place there, and if that exists."""
+    window, place = jnp.divmod(jnp.arange(axis.size) + axis.padding, axis.stride)
+    window, place = window - lag, place + lag * axis.stride
+    return window, place, (window >= 0) & (window < axis.windows) & (place < axis.kernel)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(1,))
+def overlap_add(
+    windows: Float[Array, "batch rows columns kernel_height kernel_width channel"], grid: Grid
+) -> Float[Array, "batch height width channel"]:
+    """The sum of all windows, each at its place in the image."""
+    batch, _, columns, kernel_height, kernel_width, channels = windows.shape
+    table = windows.reshape(batch, -1, channels)
+    picks = []
+    for lags in itertools.product(range(grid[0].overlap), range(grid[1].overlap)):
+        (i, u, row_valid), (j, v, column_valid) = map(_covering, grid, lags)
+        index = ((i * columns * kernel_height + u) * kernel_width)[:, None] + (
+            j * kernel_height * kernel_width + v
+        )[None]
+        picks.append((index, row_valid[:, None] & column_valid[None]))
+    return _gather_sum(table, picks)
+
+
+patches.defvjp(lambda x, grid: (patches(x, grid), None), lambda grid, _, g: (overlap_add(g, grid),))
+overlap_add.defvjp(lambda x, grid: (overlap_add(x, grid), None), lambda grid, _, g: (patches(g, grid),))

@@ -1,0 +1,63 @@
+"""Box means and binary morphology over the last two axes. Pixels outside the image take no part."""
+
+import functools
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jbgs.ops.fusion import unfused
+
+
+def _slide(image: Array, radius: int, combine: Callable[[Array, Array], Array], outside: float) -> Array:
+    """Combine the pixels of each square window, one axis at a time."""
+    reach = [min(radius, n - 1) for n in image.shape[-2:]]
+
+    def along(axis: int, padded: Array) -> Array:
+        views = (
+            jax.lax.slice_in_dim(padded, i, i + image.shape[axis], axis=axis)
+            for i in range(2 * reach[axis] + 1)
+        )
+        return functools.reduce(combine, views)
+
+    margins = [(0, 0)] * (image.ndim - 2) + [(r, r) for r in reach]
+    padded = unfused(lambda x: jnp.pad(x, margins, constant_values=outside), image)
+    return unfused(functools.partial(along, -1), along(-2, padded))
+
+
+def box_mean(image: Float[Array, "... height width"], radius: int) -> Float[Array, "... height width"]:
+    """Mean over the (2·radius + 1)² window around each pixel."""
+    rows, columns = (
+        np.minimum(np.arange(n), radius) + np.minimum(np.arange(n)[::-1], radius) + 1
+        for n in image.shape[-2:]
+    )
+    share = jnp.outer(jnp.asarray(1 / rows, image.dtype), jnp.asarray(1 / columns, image.dtype))
+    return _slide(image, radius, jnp.add, 0) * jnp.broadcast_to(share, image.shape)
+
+
+def _radius(size: int) -> int:
+    if size < 1 or size % 2 == 0:
+        raise ValueError(f"A structuring element needs a positive odd size, not {size}.")
+    return size // 2
+
+
+def dilate(mask: Bool[Array, "... height width"], size: int) -> Bool[Array, "... height width"]:
+    """Dilation by a `size`×`size` square."""
+    return _slide(mask, _radius(size), jnp.logical_or, False)
+
+
+def erode(mask: Bool[Array, "... height width"], size: int) -> Bool[Array, "... height width"]:
+    """Erosion by a `size`×`size` square."""
+    return _slide(mask, _radius(size), jnp.logical_and, True)
+
+
+def closing(mask: Bool[Array, "... height width"], size: int) -> Bool[Array, "... height width"]:
+    """Fill gaps narrower than `size`."""
+    return erode(dilate(mask, size), size)
+
+
+def opening(mask: Bool[Array, "... height width"], size: int) -> Bool[Array, "... height width"]:
+    """Remove parts narrower than `size`."""
+    return dilate(erode(mask, size), size)

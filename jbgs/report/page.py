@@ -1,0 +1,59 @@
+"""`report.html`: one page that needs no other file and runs no script."""
+
+import base64
+import io
+from collections.abc import Iterator
+from importlib import resources
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+from jbgs.pipeline.summary import Summary
+
+_POINTS = 600
+
+
+def _data_url(picture: np.ndarray) -> str:
+    kind, file = "jpeg" if picture.ndim == 3 else "png", io.BytesIO()
+    Image.fromarray(picture).save(file, kind, quality=85)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _chart(lines: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Lines in a 100×100 box. A long line shows the peak of each stretch, so brief events stay visible."""
+    length = len(next(iter(lines.values())))
+    starts = np.unique(np.linspace(0, length - 1, _POINTS).astype(int))
+    peaks = {name: np.maximum.reduceat(values, starts) for name, values in lines.items()}
+    top = max(float(values.max()) for values in peaks.values()) or 1.0
+    xs = 100 * starts / max(length - 1, 1)
+    points = {
+        name: " ".join(f"{x:.2f},{100 - 100 * y / top:.2f}" for x, y in zip(xs, values, strict=True))
+        for name, values in peaks.items()
+    }
+    return {"points": points, "top": f"{top:.3g}", "length": length}
+
+
+def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict):
+        yield name, f"{value:.5g}" if isinstance(value, float) else value
+        return
+    for key, item in value.items():
+        if key != "type" and item is not None:
+            yield from _flatten(item, f"{name}.{key}" if name else key)
+
+
+def render(summary: Summary) -> str:
+    source = resources.files("jbgs.report").joinpath("report.html.jinja").read_text("utf-8")
+    record = dict(summary.record)
+    sections = {name.capitalize(): record.pop(name, None) for name in ("scores", "seconds", "settings")}
+    return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+        record=record,
+        scores=sections["Scores"],
+        samples={
+            i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()
+        },
+        charts={title: _chart(lines) for title, lines in summary.curves.items()},
+        tables={title: list(_flatten(part)) for title, part in (sections | {"Run": record}).items() if part},
+    )
