@@ -35,6 +35,8 @@ def to_json(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         fields = {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
         return {"type": type(value).__name__, **fields}
+    if isinstance(value, tuple):
+        return [to_json(item) for item in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 

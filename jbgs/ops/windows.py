@@ -37,6 +37,11 @@ def box_mean(image: Float[Array, "... height width"], radius: int) -> Float[Arra
     return _slide(image, radius, jnp.add, 0) * jnp.broadcast_to(share, image.shape)
 
 
+def local_max(image: Float[Array, "... height width"], radius: int) -> Float[Array, "... height width"]:
+    """Maximum over the (2·radius + 1)² window around each pixel."""
+    return _slide(image, radius, jnp.maximum, -np.inf)
+
+
 def _radius(size: int) -> int:
     if size < 1 or size % 2 == 0:
         raise ValueError(f"A structuring element needs a positive odd size, not {size}.")

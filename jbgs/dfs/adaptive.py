@@ -1,0 +1,177 @@
+"""Algorithm 1 for footage other than the paper's: any light level, dark objects, and several at once.
+
+Both banks take the Poisson mirror step, which moves an estimate a share of the way to the counts. Penalties
+and thresholds are multiples of the noise that such a running mean leaves, so nothing depends on the light.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jbgs.dfs import fixed_share
+from jbgs.dfs.dynamics import Dynamics, compass
+from jbgs.dfs.fixed_share import Problem, Sharing
+from jbgs.dfs.poisson import Estimates, Image, State, soft_threshold
+from jbgs.ops.fusion import unfused
+from jbgs.ops.settings import settings, static
+from jbgs.ops.tv import total_variation, tv_prox
+from jbgs.ops.windows import box_mean, dilate, local_max
+
+CELL = 16
+"""Each square of this side has its own foreground weights, from the loss on it and its eight neighbours."""
+
+
+@settings
+class Adaptive:
+    memory: float = 300.0
+    """The most frames that the background averages, at 1 count a pixel. It shrinks with the light."""
+    step_size: float = 0.13
+    """The foreground's η at 1 count a pixel. It grows with the light."""
+    background_penalty: float = 1.0
+    """τ_β, in deviations of the background's noise."""
+    foreground_penalty: float = 1.5
+    """τ_φ, in deviations of the foreground's noise."""
+    soft_threshold: float = 0.2
+    """In the same deviations."""
+    mask_threshold: float = 1.2
+    """In the same deviations."""
+    sensitivity: float = 1.0
+    """Divides the mask's threshold."""
+    background_sharing: Sharing = Sharing(0.3, 0.001)
+    foreground_sharing: Sharing = Sharing(0.5, 0.01, inherit=True)
+    background_dynamics: Dynamics = static(default=compass(1 / 50))
+    foreground_dynamics: Dynamics = static(default=compass(1))
+    iterations: int = static(default=3)
+    """Of FISTA, for each proximal step."""
+
+
+def _cells(shape: tuple[int, ...]) -> tuple[int, int]:
+    return math.ceil(shape[0] / CELL), math.ceil(shape[1] / CELL)
+
+
+def _cell_sums(image: Image) -> Float[Array, "rows columns"]:
+    rows, columns = _cells(image.shape)
+    padded = jnp.pad(image, [(0, -n % CELL) for n in image.shape])
+    return padded.reshape(rows, CELL, -1).sum(axis=1).reshape(rows, columns, CELL).sum(axis=2)
+
+
+def _over_pixels(cells: Float[Array, "rows columns"], shape: tuple[int, ...]) -> Image:
+    wide = jnp.repeat(cells, CELL, axis=1)[:, : shape[1]]
+    return unfused(lambda x: jnp.repeat(x, CELL, axis=0), wide)[: shape[0]]
+
+
+def _depth(shape: tuple[int, ...]) -> Image:
+    """Each pixel's distance from the border."""
+    rows, columns = (jnp.minimum(jnp.arange(n), jnp.arange(n)[::-1]).astype(jnp.float32) for n in shape)
+    return jnp.minimum(rows[:, None], columns[None])
+
+
+def _without_spikes(counts: Image, expected: Image) -> Image:
+    """Cap a pixel that is far above both its prediction and all its neighbours: a hot pixel or a cosmic ray."""
+    padded = jnp.pad(counts, 1)
+    around = jnp.maximum(
+        jnp.maximum(padded[:-2, 1:-1], padded[2:, 1:-1]), jnp.maximum(padded[1:-1, :-2], padded[1:-1, 2:])
+    )
+    usual = jnp.maximum(around, expected)
+    return jnp.where(counts > 2 * usual + 6 * jnp.sqrt(usual + 1), usual, counts)
+
+
+def init(shape: tuple[int, int], config: Adaptive) -> State:
+    zeros = jnp.zeros(shape)
+    background = fixed_share.init(zeros, len(config.background_dynamics))
+    return State(
+        background, fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)), jnp.zeros(shape)
+    )
+
+
+class _Noise(NamedTuple):
+    """What the predictions say of the coming frame."""
+
+    light: Float[Array, ""]
+    variance: Image
+    """Of the counts."""
+    step_size: Image
+    deviation: Image
+    """Of the foreground's running mean, where there is no object."""
+    threshold: Image
+    """A foreground below this is no object."""
+
+
+def _noise(beta: Image, counts: Image, support: Image, config: Adaptive) -> _Noise:
+    light = jnp.maximum(jnp.where(support.any(), beta.mean(), counts.mean()), 1e-3)
+    variance = beta + 0.2 * light
+    # What has just entered the frame has been seen only a few times.
+    size = jnp.maximum(jnp.clip(config.step_size * light**0.4, 0.02, 0.6), 1 / (2 + 0.7 * _depth(beta.shape)))
+    deviation = jnp.sqrt(variance * (size / (2 - size) + 1 / jnp.maximum(support, 1)))
+    # Drift that no expert matches shows at the background's edges, however much light there is.
+    edges = local_max(beta, 1) + local_max(-beta, 1)
+    return _Noise(light, variance, size, deviation, config.mask_threshold * deviation + 0.22 * edges)
+
+
+def _background_problem(
+    beta: Image, phi: Image, support: Image, seen: Array, noise: _Noise, config: Adaptive
+) -> tuple[Problem, Image]:
+    """The background's problem for this frame, and its new support.
+
+    It ignores what an object covers, so there is no trail. But each such frame counts against it, so that a
+    ghost or a lasting change wins in the end.
+    """
+    covered = dilate(jnp.abs(box_mean(phi, 1)) > noise.threshold, 3)
+    hidden = covered & (support > 2 + 1 / noise.step_size.min())
+    memory = config.memory * noise.light**-0.25 * jnp.minimum((1 + _depth(beta.shape)) / 4, 1)
+    support = jnp.minimum(support + seen * jnp.where(hidden, -1, 1), memory)
+    size = seen * jnp.where(hidden, 0, 1 / jnp.maximum(support, 1))
+    # Detail that stands above the noise needs less smoothing.
+    deviation, detail = jnp.sqrt(noise.variance / jnp.maximum(support, 1)), total_variation(beta) / beta.size
+    weight = config.background_penalty * size * deviation**2 / (deviation + detail)
+    precision = seen * jnp.where(covered, 0, 1 / noise.variance)
+    problem = Problem(
+        lambda beta, y: jnp.sum(precision * (y - beta) ** 2) / 2,
+        lambda beta, y: tv_prox(beta + size * (y - beta), weight, config.iterations, lower=0.0)[0],
+        config.background_dynamics,
+    )
+    return problem, support
+
+
+def _foreground_problem(phi: Image, seen: Array, noise: _Noise, config: Adaptive) -> Problem:
+    """The signed foreground's problem. It observes the counts less the background."""
+    size, precision = seen * noise.step_size, seen / (noise.variance + jnp.maximum(phi, 0))
+    unit = size * noise.deviation
+    return Problem(
+        lambda phi, y: 9 * box_mean(_cell_sums(precision * phi * (phi / 2 - y)), 1),
+        lambda phi, y: tv_prox(phi + size * (y - phi), config.foreground_penalty * unit, config.iterations)[
+            0
+        ],
+        lambda stack: soft_threshold(config.foreground_dynamics(stack), config.soft_threshold * unit[None]),
+        functools.partial(_over_pixels, shape=phi.shape),
+    )
+
+
+def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimates]:
+    """One frame. A frame without any photon counts as dropped: the estimates only move on."""
+    back, fore = state.background, state.foreground
+    beta_hat = jnp.maximum(fixed_share.mix(jnp.exp(back.log_weights), back.predictions), 0)
+    local_weights = jax.vmap(functools.partial(_over_pixels, shape=counts.shape))(jnp.exp(fore.log_weights))
+    phi_hat = fixed_share.mix(local_weights, fore.predictions)
+    counts = _without_spikes(counts, beta_hat + jnp.maximum(phi_hat, 0))
+    seen, noise = counts.any().astype(jnp.float32), _noise(beta_hat, counts, state.support, config)
+
+    problem, support = _background_problem(beta_hat, phi_hat, state.support, seen, noise, config)
+    back, beta = fixed_share.step(back, counts, problem, config.background_sharing)
+    problem = _foreground_problem(phi_hat, seen, noise, config)
+    fore, phi = fixed_share.step(fore, counts - beta.filtered, problem, config.foreground_sharing)
+
+    # Above the noise, and not just the blurred rim of something stronger.
+    size = jnp.abs(phi.filtered)
+    mask = config.sensitivity * jnp.abs(box_mean(phi.filtered, 1)) > noise.threshold
+    mask &= size > 0.3 * local_max(size, 2)
+    presence = _cell_sums(size**2 / noise.variance) + 1e-9
+    weights = (phi.weights * presence[None]).sum(axis=(1, 2)) / presence.sum()
+    estimates = Estimates(
+        beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, weights
+    )
+    return State(back, fore, support), estimates
