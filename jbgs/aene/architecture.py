@@ -5,7 +5,7 @@ from typing import Literal
 
 from jbgs.ops.tiling import Axis, Grid
 
-Plan = Literal["simple", "complex", "image_set"]
+Plan = Literal["simple", "complex", "image_set", "thin"]
 LATENTS = 16
 
 
@@ -25,6 +25,10 @@ def architecture(height: int, width: int, plan: Plan = "simple") -> Architecture
     if plan == "image_set":
         return _image_set(height, width)
     grids = _grids(height, width)
+    if plan == "thin":
+        return Architecture(
+            grids, (*[16] * (len(grids) - 1), LATENTS), (*[32] * (len(grids) - 2), 16, 4)[-len(grids) :]
+        )
     neck, wide, widest = {"simple": (32, 256, 512), "complex": (16, 640, 1280)}[plan]
     # Table 7 starts at five blocks. Smaller frames drop blocks from the middle of the plan.
     depth = len(grids)

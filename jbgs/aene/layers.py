@@ -5,6 +5,7 @@ import math
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jbgs.ops.conv import Formulation, conv, conv_transpose, resolve
@@ -17,8 +18,13 @@ GROUP_SIZE = 16
 
 def positions(height: int, width: int) -> Float[Array, "1 height width 2"]:
     """Row and column from -0.5 to 0.5; the constant 1 on an axis of length 1."""
-    axes = (jnp.linspace(-0.5, 0.5, n) if n > 1 else jnp.ones(1) for n in (height, width))
-    return jnp.stack(jnp.meshgrid(*axes, indexing="ij"), axis=-1)[None]
+    axes = (np.linspace(-0.5, 0.5, n) if n > 1 else np.ones(1) for n in (height, width))
+    return jnp.stack(jnp.meshgrid(*(jnp.asarray(x, jnp.float32) for x in axes), indexing="ij"), axis=-1)[None]
+
+
+def initial_kernel(uniform: Float[Array, "height width fine coarse"]) -> Array:
+    """From numbers between 0 and 1: within ±1/√(kernel area × fine channels), as in PyTorch."""
+    return (2 * uniform - 1) / math.sqrt(math.prod(uniform.shape[:3]))
 
 
 class PositionalConv(nn.Module):
@@ -34,8 +40,7 @@ class PositionalConv(nn.Module):
         inputs = x.shape[-1] + 2
         fine, coarse = (self.channels, inputs) if self.transposed else (inputs, self.channels)
         shape = (self.grid[0].kernel, self.grid[1].kernel, fine, coarse)
-        bound = 1 / math.sqrt(math.prod(shape[:3]))
-        kernel = self.param("kernel", lambda key: jax.random.uniform(key, shape, jnp.float32, -bound, bound))
+        kernel = self.param("kernel", lambda key: initial_kernel(jax.random.uniform(key, shape)))
         kernel, where = kernel.astype(x.dtype), positions(*x.shape[1:3]).astype(x.dtype)
         apply = conv_transpose if self.transposed else conv
         if resolve(self.formulation) == "subpixel":

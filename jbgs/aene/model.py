@@ -1,18 +1,28 @@
 """A trained model, and the pure functions from a recipe to parameters, a loss and masks."""
 
+import itertools
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
 
 from jbgs.aene import decision
 from jbgs.aene.architecture import architecture
+from jbgs.aene.decision import Threshold
+from jbgs.aene.fast import evidence, scene
+from jbgs.aene.fast.corrector import Corrector
+from jbgs.aene.fast.scene import Scene
+from jbgs.aene.layers import initial_kernel
 from jbgs.aene.loss import loss
 from jbgs.aene.network import Autoencoder
 from jbgs.aene.recipes import Recipe
 from jbgs.aene.train import Params
+from jbgs.ops.fusion import unfused
 from jbgs.ops.pixels import to_unit
+from jbgs.ops.resample import resize
 from jbgs.ops.settings import settings, static
 
 Frames = Shaped[Array, "batch height width 3"]
@@ -26,6 +36,8 @@ class Model:
     """Height and width of the frames."""
     levels: tuple[str, float, float] = static(default=("uint8", 0.0, 255.0))
     """The type of the training frames, and their values for black and white."""
+    scene: Scene | None = None
+    """What the recipe's survey found, if it has one."""
 
 
 class Segmentation(NamedTuple):
@@ -38,36 +50,83 @@ class Segmentation(NamedTuple):
 
 
 def build_network(recipe: Recipe, height: int, width: int) -> Autoencoder:
-    """The Flax module of a recipe."""
-    config = recipe.network
-    return Autoencoder(architecture(height, width, config.plan), config.formulation, config.precision)
+    """The Flax module of a recipe, for inputs of this size."""
+    config, module = recipe.network, Corrector if recipe.survey else Autoencoder
+    return module(architecture(height, width, config.plan), config.formulation, config.precision)
 
 
 def init_params(key: PRNGKeyArray, recipe: Recipe, height: int, width: int) -> Params:
-    return build_network(recipe, height, width).init(key, jnp.zeros((1, height, width, 3)))["params"]
+    """Parameters for frames of this size. All kernels come from one draw, since each draw is slow to compile."""
+    shape = (*scene.network_size((height, width), recipe.survey), 6) if recipe.survey else (height, width, 3)
+    params = flatten_dict(build_network(recipe, *shape[:2]).init(key, jnp.zeros((1, *shape)))["params"])
+    kernels = {name: x.shape for name, x in params.items() if name[-1] == "kernel"}
+    uniform = jax.random.uniform(key, (sum(map(math.prod, kernels.values())),))
+    parts = unfused(
+        lambda x: jnp.split(x, list(itertools.accumulate(map(math.prod, kernels.values())))[:-1]), uniform
+    )
+    drawn = {name: initial_kernel(x.reshape(kernels[name])) for name, x in zip(kernels, parts, strict=True)}
+    return unflatten_dict(params | drawn)
 
 
-def reconstruct(recipe: Recipe, params: Params, frames: Frames) -> Float[Array, "batch height width 4"]:
-    """The network's output: the background, then the noise."""
-    network = build_network(recipe, *frames.shape[1:3])
-    return jnp.asarray(network.apply({"params": params}, to_unit(frames)))
+def reconstruct(recipe: Recipe, params: Params, inputs: Array) -> Float[Array, "batch height width 4"]:
+    """The network's output: the background, then the noise. For `paper`, the inputs are frames."""
+    network = build_network(recipe, *inputs.shape[1:3])
+    return jnp.asarray(network.apply({"params": params}, to_unit(inputs)))
 
 
 def objective(recipe: Recipe) -> jax.tree_util.Partial:
-    """The recipe's loss as a function of parameters and a batch. It is a pytree, and can be an argument of `jit`."""
+    """The recipe's loss as a function of parameters and a batch. It is a pytree, so `jit` can take it.
+
+    A batch of `paper` is frames. One of `fast` comes from `jbgs.aene.fast.survey.training_input`.
+    """
     return jax.tree_util.Partial(_objective, recipe)
 
 
-def _objective(recipe: Recipe, params: Params, frames: Frames) -> Float[Array, ""]:
-    return loss(reconstruct(recipe, params, frames), to_unit(frames), recipe.loss)
+def _objective(recipe: Recipe, params: Params, batch: Array) -> Float[Array, ""]:
+    inputs, target = (batch[..., :6], batch[..., 6:]) if recipe.survey else (batch, to_unit(batch))
+    return loss(reconstruct(recipe, params, inputs), target, recipe.loss)
+
+
+def _threshold(frames: Frames, output: Array, config: Threshold) -> Segmentation:
+    score = decision.score(to_unit(frames), output, config)
+    return Segmentation(output[..., :3], output[..., 3], score, decision.clean_up(score > 1, config))
+
+
+def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Segmentation:
+    recipe = model.recipe
+    assert recipe.survey and model.scene and isinstance(recipe.decision, evidence.Evidence)
+    picture = scene.working_picture(frame, recipe.survey)
+    size = picture.shape[1], picture.shape[2]
+    prior = scene.expected(model.scene, picture, recipe.survey)
+    pair = scene.network_input(picture, prior)
+    output = reconstruct(recipe, model.params, pair[None])[0]
+    background = jnp.clip(
+        prior[:3] + resize(jnp.moveaxis(output[..., :3] - pair[..., 3:], -1, 0), size), 0, 1
+    )
+    score, cleaned = evidence.decide(
+        picture, jnp.concatenate([background, prior[3:]]), output[..., 3], recipe.decision
+    )
+    mask = resize(cleaned, model.size) > 0
+    noise = resize(jnp.minimum(jnp.hypot(prior[3], resize(output[..., 3], size)), 1), model.size)
+    if size == model.size:
+        background = jnp.moveaxis(background, 0, -1)
+    else:
+        # Where the background is in view, the frame supplies the detail that the working size lacks.
+        smooth = jnp.moveaxis(
+            resize(jnp.where(cleaned[None] > -0.5, background, background - picture), model.size), 0, -1
+        )
+        background = jnp.clip(
+            smooth + resize((cleaned <= -0.5).astype(jnp.float32), model.size)[..., None] * to_unit(frame),
+            0,
+            1,
+        )
+    return Segmentation(background, noise, resize(jnp.exp(score), model.size), mask)
 
 
 def apply(model: Model, frames: Frames) -> Segmentation:
     """Segment frames, each on its own."""
     if frames.shape[1:] != (*model.size, 3):
         raise ValueError(f"This model takes frames of shape {('batch', *model.size, 3)}, not {frames.shape}.")
-    output = reconstruct(model.recipe, model.params, frames)
-    score = decision.score(to_unit(frames), output, model.recipe.decision)
-    return Segmentation(
-        output[..., :3], output[..., 3], score, decision.clean_up(score > 1, model.recipe.decision)
-    )
+    if isinstance(model.recipe.decision, Threshold):
+        return _threshold(frames, reconstruct(model.recipe, model.params, frames), model.recipe.decision)
+    return jax.vmap(lambda frame: _apply_surveyed(model, frame))(frames)

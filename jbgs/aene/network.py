@@ -18,7 +18,7 @@ Precision = Literal["auto", "float32", "bfloat16"]
 @settings
 class NetworkSettings:
     plan: Plan = static(default="simple")
-    """The channel plan: a row of Table 7, or Tables 8 and 9."""
+    """The channel plan: a row of Table 7, Tables 8 and 9, or the thin one of `fast`."""
     formulation: Formulation = static(default="auto")
     """How convolutions are computed. The parameters are the same for all."""
     precision: Precision = static(default="auto")

@@ -4,6 +4,8 @@ from typing import Any
 
 from jbgs.aene.complexity import ComplexityTest
 from jbgs.aene.decision import Threshold
+from jbgs.aene.fast.evidence import Evidence
+from jbgs.aene.fast.scene import Survey
 from jbgs.aene.loss import LossSettings
 from jbgs.aene.network import NetworkSettings
 from jbgs.aene.train import Training
@@ -17,7 +19,13 @@ class Recipe:
     training: Training = Training()
     complexity: ComplexityTest | None = ComplexityTest()
     """None trains the stated plan for the stated steps, without the test of section 3.3."""
-    decision: Threshold = Threshold()
+    decision: Threshold | Evidence = Threshold()
+    survey: Survey | None = None
+    """Find a still background first, for the autoencoder to start from. It goes with `Evidence`."""
+
+    def __post_init__(self) -> None:
+        if (self.survey is None) != isinstance(self.decision, Threshold):
+            raise ValueError("A recipe has either a `Survey` and `Evidence`, or no survey and a `Threshold`.")
 
 
 PAPER = Recipe()
@@ -30,8 +38,17 @@ IMAGE_SET = Recipe(
 )
 """Section 4.5. The paper also turns the clean-up off for 64×64 images."""
 
-FAST = PAPER
-RECIPES = {"paper": PAPER}
+FAST = Recipe(
+    network=NetworkSettings(plan="thin", precision="float32"),
+    loss=LossSettings(window_ratio=30),
+    training=Training(steps=300, learning_rate=5e-3, decay="cosine", batch_size=8),
+    complexity=None,
+    decision=Evidence(),
+    survey=Survey(),
+)
+"""The default: see docs/fast.md."""
+
+RECIPES = {"paper": PAPER, "fast": FAST}
 
 
 def with_steps(recipe: Recipe, steps: int) -> Recipe:
@@ -62,4 +79,20 @@ _TABLE_6: Ablations = {
     "no-cleanup": ({"decision.cleanup": 0.0}, 0.7170),
     "always-simple": ({"complexity.threshold": 1.0}, 0.7397),
 }
-ABLATIONS = {"paper": _TABLE_6}
+_FAST_ROWS: dict[str, dict[str, Any]] = {
+    "reference": {},
+    "no-registration": {"survey.registration": False},
+    "no-exposure": {"survey.exposure": False},
+    "no-time-evidence": {f"survey.voting.{name}": 0.0 for name in ("steadiness", "detail", "outlines")},
+    "no-autoencoder": {"training.learning_rate": 0.0, "decision.learned_noise": 0.0},
+    "no-chroma": {"decision.chroma_floor": 1e3},
+    "no-wide-luma": {"decision.wide_noise": 1e6},
+    "no-shadows": {"decision.shadow": 0.0, "decision.same_texture": 0.0},
+    "no-new-texture": {"decision.new_texture": 0.0},
+    "no-bleed": {"decision.bleed": 0.0},
+    "no-cleanup": {"decision.cleanup": 0.0},
+}
+ABLATIONS: dict[str, Ablations] = {
+    "paper": _TABLE_6,
+    "fast": {row: (x, None) for row, x in _FAST_ROWS.items()},
+}

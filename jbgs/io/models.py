@@ -8,6 +8,8 @@ from flax.traverse_util import unflatten_dict
 from jaxtyping import Float
 
 from jbgs.aene import train
+from jbgs.aene.fast.registration import Features
+from jbgs.aene.fast.scene import Scene
 from jbgs.aene.model import Model
 from jbgs.io.archive import Arrays, FilePath, fill, open_archive, save_archive
 from jbgs.ops.settings import from_json, to_json
@@ -20,13 +22,15 @@ def _header(model: Model) -> dict[str, Any]:
 
 
 def _tree(model: Model) -> dict[str, Any]:
-    return {"params": model.params}
+    return {"params": model.params, "scene": model.scene}
 
 
 def _model(arrays: Arrays, header: dict[str, Any]) -> Model:
     tree = unflatten_dict(arrays, sep="/")
     recipe, size, levels = (from_json(header[name]) for name in ("recipe", "size", "levels"))
-    return Model(recipe, tree["params"], size, levels)
+    if (scene := tree.get("scene")) is not None:
+        scene = Scene(scene["plates"], Features(**scene["views"]) if "views" in scene else None)
+    return Model(recipe, tree["params"], size, levels, scene)
 
 
 def save_model(path: FilePath, model: Model) -> None:

@@ -25,7 +25,7 @@ def _memory() -> int:
     return (current_device().memory_stats() or {}).get("bytes_limit", 2 << 30)
 
 
-def micro_batch(recipe: Recipe, size: tuple[int, int]) -> int:
+def micro_batch(recipe: Recipe, size: tuple[int, ...]) -> int:
     """Frames to compute at once: what stays in a CPU's cache, or fills half an accelerator's memory."""
     frame_bytes = size[0] * size[1] * _BYTES_PER_PIXEL[recipe.network.plan]
     if on_cpu():

@@ -16,21 +16,25 @@ from jbgs.aene import train
 from jbgs.aene.complexity import background_variation
 from jbgs.aene.model import Model, init_params, objective, reconstruct
 from jbgs.aene.recipes import Recipe, settled
-from jbgs.errors import InputError, TrainingError
+from jbgs.errors import TrainingError
 from jbgs.io.clip import Clip
-from jbgs.io.levels import Levels, find_levels, to_rgb8
+from jbgs.io.levels import Levels, find_levels
 from jbgs.io.models import Checkpoint, load_checkpoint, save_checkpoint
 from jbgs.io.store import FrameStore
 from jbgs.pipeline import devices
 from jbgs.pipeline.batches import batch_numbers
+from jbgs.pipeline.frames import training_frames
 from jbgs.pipeline.monitor import Monitor
 from jbgs.pipeline.overlap import batched, read_ahead
 
 CHECKPOINT_SECONDS = 30.0
-MIN_SIDE = 8
 _run = jax.jit(train.run, static_argnames=("micro_batch", "mesh"), donate_argnums=0)
-_init_params = jax.jit(init_params, static_argnums=(2, 3))
 _reconstruct = jax.jit(reconstruct)
+
+
+@jax.jit(static_argnums=2)
+def _start(seed: int, recipe: Recipe, size: tuple[int, int]) -> train.TrainState:
+    return train.init(init_params(jax.random.key(seed), recipe, *size))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,12 +57,12 @@ class _Trainer:
     monitor: Monitor
     save: Callable[[Checkpoint], None]
 
-    def start(self, recipe: Recipe, levels: tuple[str, float, float]) -> Checkpoint:
-        size = self.store.frame_shape[0], self.store.frame_shape[1]
+    def start(self, model: Model) -> Checkpoint:
         with self.monitor.stage("compile"):
-            params = _init_params(jax.random.key(self.options.seed), recipe, *size)
-        model = Model(recipe, params, size, levels)
-        return Checkpoint(model, np.zeros(0, np.float32), jax.jit(train.init)(params).moments)
+            state = _start(self.options.seed, model.recipe, model.size)
+        return Checkpoint(
+            dataclasses.replace(model, params=state.params), np.zeros(0, np.float32), state.moments
+        )
 
     def _place(self, tree: object) -> jax.Array:
         if (mesh := self.options.mesh) is None:
@@ -85,12 +89,12 @@ class _Trainer:
         model, recipe, losses = checkpoint.model, checkpoint.model.recipe, checkpoint.losses.tolist()
         if len(losses) >= stop:
             return checkpoint
-        batch_bytes = recipe.training.batch_size * math.prod(self.store.frame_shape)
+        batch_bytes = recipe.training.batch_size * self.store.frame_bytes
         # One length for all calls compiles once, and keeps a resumed run on the same program.
         limit = min((40 << 20 if devices.on_cpu() else 400 << 20) // batch_bytes, 50)
         per_call = train.largest_divisor(math.gcd(recipe.training.steps, probe_steps(recipe)), limit)
         options = {
-            "micro_batch": self.options.micro_batch or devices.micro_batch(recipe, model.size),
+            "micro_batch": self.options.micro_batch or devices.micro_batch(recipe, self.store.frame_shape),
             "mesh": self.options.mesh,
         }
         state = self._place(train.TrainState(np.int32(len(losses)), model.params, checkpoint.moments))
@@ -147,26 +151,6 @@ def probe_steps(recipe: Recipe) -> int:
     )
 
 
-def _decode(clip: Clip, levels: Levels, monitor: Monitor, folder: Path | None) -> FrameStore:
-    def frames() -> Iterator[np.ndarray]:
-        for done, frame in enumerate(clip, 1):
-            yield to_rgb8(frame, levels)
-            report(done)
-
-    if min(clip.size) < MIN_SIDE:
-        raise InputError(
-            f"{clip.name}: frames of {clip.size[1]}×{clip.size[0]} are under {MIN_SIDE} pixels a side"
-        )
-    with monitor.stage("decode", clip.count) as report:
-        store = FrameStore(frames(), clip.count, clip.count, folder)
-    if len(store) < 2:
-        store.close()
-        raise InputError(
-            f"{clip.name}: one frame cannot show what is background; give more, or a trained model"
-        )
-    return store
-
-
 def train_model(
     clip: Clip, recipe: Recipe, options: TrainingOptions, monitor: Monitor, path: Path | None = None
 ) -> Checkpoint:
@@ -177,16 +161,20 @@ def train_model(
     save = functools.partial(save_checkpoint, path) if path else lambda _: None
     with monitor.stage("decode"):
         levels = options.levels or find_levels(clip)
-    with contextlib.closing(_decode(clip, levels, monitor, path and path.parent)) as store:
+    store, scene = training_frames(clip, recipe, levels, monitor, path and path.parent)
+    with contextlib.closing(store):
         trainer = _Trainer(store, options, monitor, save)
         if options.is_complex is not None:
             recipe = settled(recipe, options.is_complex, len(store))
-        checkpoint = checkpoint or trainer.start(recipe, (clip.first.dtype.name, *levels))
+        untrained = Model(recipe, {}, clip.size, (clip.first.dtype.name, *levels), scene)
+        checkpoint = checkpoint or trainer.start(untrained)
         recipe = checkpoint.model.recipe
         if test := recipe.complexity:
             checkpoint = trainer.advance(checkpoint, probe_steps(recipe))
             if trainer.variation(checkpoint.model, test.frames) > test.threshold:
-                checkpoint = trainer.start(settled(recipe, True, len(store)), checkpoint.model.levels)
+                checkpoint = trainer.start(
+                    dataclasses.replace(untrained, recipe=settled(recipe, True, len(store)))
+                )
         checkpoint = trainer.advance(checkpoint, checkpoint.model.recipe.training.steps)
     checkpoint = checkpoint._replace(moments=None)
     save(checkpoint)

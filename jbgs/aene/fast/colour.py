@@ -1,0 +1,35 @@
+"""Luma and chroma, and changes of light or exposure over the whole frame."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jbgs.ops.order import median
+from jbgs.ops.resample import gradient
+
+DARK = 0.02
+"""Added before taking ratios, so that black is not infinitely sensitive."""
+
+
+def opponent(image: Float[Array, "*batch 3 height width"]) -> tuple[Array, Array, Array]:
+    """Luma, and two axes of chroma."""
+    red, green, blue = jnp.unstack(image, axis=-3)
+    return (red + green + blue) / 3, (red - green) / 2, (red + green - 2 * blue) / 4
+
+
+def exposure_gain(
+    frame: Float[Array, "3 rows columns"], plate: Float[Array, "3 rows columns"]
+) -> Float[Array, "3 1 1"]:
+    """The factor from plate to frame for each colour, judged where their edges agree. For small images."""
+    logs = jnp.log(jnp.maximum(jnp.stack([frame, plate]), 0) + DARK)
+    down, across = gradient(logs[:, 0] + logs[:, 1] + logs[:, 2])
+    shared = 2 * (down[0] * down[1] + across[0] * across[1])
+    agreement = (
+        jnp.maximum(shared / (down[0] ** 2 + down[1] ** 2 + across[0] ** 2 + across[1] ** 2 + 0.003), 0) ** 4
+    )
+    # A little weight everywhere, for scenes without edges.
+    weights = (agreement + 0.003).reshape(-1, 1)
+    return jnp.exp(median((logs[0] - logs[1]).reshape(3, -1).T, weights))[:, None, None]
+
+
+def expose(image: Array, gain: Array) -> Array:
+    return (image + DARK) * gain - DARK
