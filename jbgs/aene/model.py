@@ -97,8 +97,7 @@ def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Seg
     assert recipe.survey and model.scene and isinstance(recipe.decision, evidence.Evidence)
     picture = scene.working_picture(frame, recipe.survey)
     size = picture.shape[1], picture.shape[2]
-    prior = scene.expected(model.scene, picture, recipe.survey)
-    pair = scene.network_input(picture, prior)
+    prior, pair = scene.expected(model.scene, picture, recipe.survey)
     output = reconstruct(recipe, model.params, pair[None])[0]
     background = jnp.clip(
         prior[:3] + resize(jnp.moveaxis(output[..., :3] - pair[..., 3:], -1, 0), size), 0, 1

@@ -71,10 +71,13 @@ def progress_bars() -> Iterator[Callable[[str], Listener]]:
 
 
 def configure_jax() -> None:
-    """Keep compiled programs between runs, unless the user has chosen a place. Call before importing JAX."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jbgs")
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    """Keep compiled programs between runs, in the user's cache unless JAX has been given a place."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jbgs")
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 def run_command(command: Callable[[], int | None]) -> int:

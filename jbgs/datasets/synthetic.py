@@ -52,7 +52,7 @@ def photon_scene(frames: int = 1000, size: tuple[int, int] = (150, 150), seed: i
     backgrounds = (
         np.stack([shifted(picture, -t / 50, -t / 50) for t in range(frames)]).clip(0).astype(np.float32)
     )
-    places = ((size[0] // 3 + abs(t - frames // 2) - frames // 2, size[1] // 8 + t) for t in range(frames))
+    places = ((size[0] // 6 + abs(t - frames // 2), size[1] // 8 + t) for t in range(frames))
     masks = np.stack([np.roll(shape, place, (0, 1)) for place in places])
     rates = np.where(masks, np.float32(5), backgrounds)
     return PhotonScene(

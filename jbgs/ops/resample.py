@@ -1,6 +1,7 @@
 """Blurring, resizing and warping over the last two axes."""
 
-import jax
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -12,29 +13,53 @@ Homography = Float[Array, "3 3"]
 """Acts on (row, column, 1), measured from the image's centre in units of the frame's longer half side."""
 
 
-def _gaussian(size: int, new_size: int, sigma: float) -> np.ndarray:
+def _filter(size: int, new_size: int, kernel: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The matrix that samples an axis anew, with weights that are a function of distance in old pixels."""
     centres = (np.arange(new_size) + 0.5) * size / new_size - 0.5
-    distance = np.abs(np.arange(size)[None] - centres[:, None])
-    kernel = np.exp(-0.5 * (distance / sigma) ** 2) * (distance < 4 * sigma + 0.5)
-    return (kernel / kernel.sum(axis=1, keepdims=True)).astype(np.float32)
+    weights = kernel(np.abs(np.arange(size)[None] - centres[:, None]))
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+def _down_columns(matrix: np.ndarray, image: Array) -> Array:
+    # A batched product leaves the axes in order; a plain one would be followed by a transposition.
+    stacked = jnp.broadcast_to(matrix, (*image.shape[:-2], *matrix.shape))
+    return jnp.matmul(stacked, image, precision="highest")
+
+
+def _along_rows(matrix: np.ndarray, image: Array) -> Array:
+    return jnp.einsum("...w,wj->...j", image, matrix.T, precision="highest")
 
 
 def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Array:
     """Gaussian blur, sampled at `size`. Two matrix products: for small images and wide kernels."""
     rows, columns = (
-        _gaussian(n, m, sigma) for n, m in zip(image.shape[-2:], size or image.shape[-2:], strict=True)
+        _filter(n, m, lambda d: np.exp(-0.5 * (d / sigma) ** 2) * (d < 4 * sigma + 0.5))
+        for n, m in zip(image.shape[-2:], size or image.shape[-2:], strict=True)
     )
-    return jnp.einsum(
-        "ih,...hj->...ij",
-        rows,
-        jnp.einsum("...hw,wj->...hj", image, columns.T, precision="highest"),
-        precision="highest",
-    )
+    return _down_columns(rows, _along_rows(columns, image))
+
+
+def _triangle(size: int, new_size: int) -> np.ndarray:
+    return _filter(size, new_size, lambda d: np.maximum(1 - d / max(size / new_size, 1), 0))
 
 
 def resize(image: Plane, size: tuple[int, int]) -> Array:
-    """Bilinear, and averaging where it shrinks."""
-    return jax.image.resize(image, (*image.shape[:-2], *size), "linear")
+    """Bilinear, and averaging where it shrinks: `jax.image.resize`, without most of its products by zero."""
+    height, width = image.shape[-2:]
+    if size[0] < height:
+        image = _down_columns(_triangle(height, size[0]), image)
+    if size[1] != width:
+        image = _along_rows(_triangle(width, size[1]), image)
+    if size[0] <= height:
+        return image
+    centres = np.clip((np.arange(size[0]) + 0.5) * height / size[0] - 0.5, 0, height - 1)
+    first = (np.arange(image.size // image.shape[-1] // height) * height)[:, None]
+    above, below = ((first + rounded(centres)).ravel().astype(np.int32) for rounded in (np.floor, np.ceil))
+    share = np.tile(centres % 1, len(first)).astype(np.float32)[:, None]
+    lines = image.reshape(-1, size[1])
+    return unfused(lambda x: x[above] + share * (x[below] - x[above]), lines).reshape(
+        *image.shape[:-2], *size
+    )
 
 
 def gradient(image: Plane) -> tuple[Plane, Plane]:

@@ -1,6 +1,7 @@
 """Running a model over a clip in blocks of frames."""
 
 import math
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from jbgs.io.levels import Levels, find_levels, to_rgb8
 from jbgs.ops.pixels import to_bytes
 from jbgs.pipeline import devices
 from jbgs.pipeline.monitor import Monitor
-from jbgs.pipeline.overlap import batched, read_ahead
+from jbgs.pipeline.overlap import batched, map_ahead, read_ahead
 
 Region = Bool[np.ndarray, "height width"]
 
@@ -70,9 +71,9 @@ def segment_blocks(model: Model, clip: Clip, region: Region | None, monitor: Mon
     """The clip's results in order. The next block is decoded and computed while this one is in use."""
     check_size("The model", model.size, clip.size)
     levels, pixels = levels_for(model, clip), math.prod(clip.size)
-    length = max(1, min((2_500_000 if devices.on_cpu() else 10_000_000) // pixels, 64, clip.count))
+    length = max(1, min((1_300_000 if devices.on_cpu() else 10_000_000) // pixels, 64, clip.count))
     length = 1 << (length.bit_length() - 1)
-    micro_batch = devices.micro_batch(model.recipe, model.size)
+    micro_batch = 1 if devices.on_cpu() and model.scene else devices.micro_batch(model.recipe, model.size)
     model = jax.device_put(model)
 
     def decoded() -> Iterator[tuple[np.ndarray, tuple[float | None, ...]]]:
@@ -85,12 +86,14 @@ def segment_blocks(model: Model, clip: Clip, region: Region | None, monitor: Mon
         shape = jax.ShapeDtypeStruct((length, *clip.size, 3), np.uint8)
         program = infer.lower(model, shape, region, micro_batch=micro_batch).compile()
 
-    def computed() -> Iterator[Block]:
-        for number, (frames, seconds) in enumerate(read_ahead(decoded())):
-            result = Result(*(np.asarray(x)[: len(seconds)] for x in program(model, frames, region)))
-            yield Block(number * length, frames[: len(seconds)], seconds, result)
+    def compute(item: tuple[int, tuple[np.ndarray, tuple[float | None, ...]]]) -> Block:
+        number, (frames, seconds) = item
+        result = Result(*(np.asarray(x)[: len(seconds)] for x in program(model, frames, region)))
+        return Block(number * length, frames[: len(seconds)], seconds, result)
 
+    # The ops of `fast` are too small for XLA to spread over cores, so whole blocks run side by side.
+    threads = min(os.cpu_count() or 1, 4) if model.scene and devices.on_cpu() else 1
     with monitor.stage("infer", clip.count) as report:
-        for block in read_ahead(computed()):
+        for block in map_ahead(compute, enumerate(read_ahead(decoded())), threads):
             yield block
             report(block.start + len(block.frames))

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -22,6 +23,18 @@ def read_ahead(items: Iterable[T]) -> Iterator[T]:
         while found := pending.result():
             pending = pool.submit(next, source, None)
             yield found[0]
+
+
+def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+    """`map`, with this many calls running ahead in threads."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: collections.deque[Future[U]] = collections.deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 class WriteBehind:

@@ -1,5 +1,6 @@
 """Luma and chroma, and changes of light or exposure over the whole frame."""
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -16,6 +17,11 @@ def opponent(image: Float[Array, "*batch 3 height width"]) -> tuple[Array, Array
     return (red + green + blue) / 3, (red - green) / 2, (red + green - 2 * blue) / 4
 
 
+def dimness(luma: Array) -> Float[Array, ""]:
+    """Scales fixed tolerances down in a dark scene, as Î does in equation 9."""
+    return jnp.clip(luma.mean() / 0.3, 0.4, 1)
+
+
 def exposure_gain(
     frame: Float[Array, "3 rows columns"], plate: Float[Array, "3 rows columns"]
 ) -> Float[Array, "3 1 1"]:
@@ -27,8 +33,8 @@ def exposure_gain(
         jnp.maximum(shared / (down[0] ** 2 + down[1] ** 2 + across[0] ** 2 + across[1] ** 2 + 0.003), 0) ** 4
     )
     # A little weight everywhere, for scenes without edges.
-    weights = (agreement + 0.003).reshape(-1, 1)
-    return jnp.exp(median((logs[0] - logs[1]).reshape(3, -1).T, weights))[:, None, None]
+    weights = (agreement + 0.003).ravel()
+    return jnp.exp(jax.vmap(median, (0, None))((logs[0] - logs[1]).reshape(3, -1), weights))[:, None, None]
 
 
 def expose(image: Array, gain: Array) -> Array:

@@ -10,7 +10,7 @@ import math
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jbgs.aene.fast.colour import DARK, opponent
+from jbgs.aene.fast.colour import DARK, dimness, opponent
 from jbgs.aene.fast.plate import Prior
 from jbgs.ops.fusion import unfused
 from jbgs.ops.resample import blur, gradient, resize
@@ -94,12 +94,15 @@ def _log_score(
     luma, chroma, level, expected = unfused(lambda *x: x, y - y0, chroma, _mean(y), _mean(y0))
     same, new, edges = _textures(level, expected, deviations[0])
 
-    steady = (config.luma_floor + 0.08 * expected) ** 2 + (config.learned_noise * noise) ** 2
+    dim = dimness(expected)
+    steady = (dim * config.luma_floor + 0.08 * expected) ** 2 + (config.learned_noise * noise) ** 2
     steady += (config.same_texture * same * expected) ** 2 + (level < expected) * (
         config.shadow * expected
     ) ** 2
     # Colour is unreliable in highlights, and lost where they clip.
-    colour = (config.chroma_floor + 0.02 * expected**2) ** 2 + (0.06 * jnp.maximum(level, expected) ** 8) ** 2
+    colour = (dim * config.chroma_floor + 0.02 * expected**2) ** 2 + (
+        0.06 * jnp.maximum(level, expected) ** 8
+    ) ** 2
     colour += (config.chroma_noise * deviations[1]) ** 2 + config.bleed**2 * local_max(_mean(chroma), 1)
     tolerances = (
         steady + (config.luma_noise * deviations[0]) ** 2,

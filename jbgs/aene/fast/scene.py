@@ -1,5 +1,6 @@
 """What is known of a scene before training, and the background that it predicts for a frame."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -59,8 +60,15 @@ def network_size(size: Size, config: Survey) -> Size:
 
 def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> Picture:
     """A frame as planes from 0 to 1, at the working size."""
-    planar = unfused(lambda x: to_unit(jnp.moveaxis(x, -1, 0)), frame)
-    return resize(planar, limited((frame.shape[0], frame.shape[1]), config.pixels))
+    height, width, _ = frame.shape
+    size = limited((height, width), config.pixels)
+    # Averaging whole rows is cheap, and leaves less to transpose.
+    factor = max(f for f in range(1, height // size[0] + 1) if height % f == 0)
+    rows = frame.reshape(-1, factor, width * 3)
+    lines = unfused(
+        lambda x: functools.reduce(jnp.add, (to_unit(x[:, i]) for i in range(factor))) / factor, rows
+    )
+    return resize(unfused(lambda x: jnp.moveaxis(x, -1, 0), lines.reshape(-1, width, 3)), size)
 
 
 def warp(
@@ -88,17 +96,12 @@ def _through_the_camera(scene: Scene, views: registration.Features, picture: Pic
     return jnp.concatenate([prior[:3], jnp.where((inside & interior(size))[None], prior[3:], 1)])
 
 
-def expected(scene: Scene, picture: Picture, config: Survey) -> Prior:
-    """The plate as this frame's camera would see it, under this frame's exposure."""
+def expected(scene: Scene, picture: Picture, config: Survey) -> tuple[Prior, Float[Array, "rows columns 6"]]:
+    """The plate as this frame's camera and exposure would show it, and the autoencoder's input."""
+    size = picture.shape[1], picture.shape[2]
     prior = scene.plates[0] if scene.views is None else _through_the_camera(scene, scene.views, picture)
-    if not config.exposure:
-        return prior
-    size = coarse((picture.shape[1], picture.shape[2]))
-    gain = exposure_gain(resize(picture, size), resize(prior[:3], size))
-    return jnp.concatenate([jnp.clip(expose(prior[:3], gain), 0, 1), prior[3:] * jnp.maximum(gain.mean(), 1)])
-
-
-def network_input(picture: Picture, prior: Prior) -> Float[Array, "rows columns 6"]:
-    """The frame and its expected background, small and with channels last."""
-    size = limited((picture.shape[1], picture.shape[2]), NETWORK_PIXELS)
-    return jnp.moveaxis(jnp.concatenate([resize(picture, size), resize(prior[:3], size)]), 0, -1)
+    frame, plate = resize(picture, coarse(size)), resize(prior[:3], coarse(size))
+    gain = exposure_gain(frame, plate) if config.exposure else jnp.ones((3, 1, 1))
+    pair = resize(jnp.concatenate([frame, jnp.clip(expose(plate, gain), 0, 1)]), network_size(size, config))
+    colours, deviations = jnp.clip(expose(prior[:3], gain), 0, 1), prior[3:] * jnp.maximum(gain.mean(), 1)
+    return jnp.concatenate([colours, deviations]), jnp.moveaxis(pair, 0, -1)

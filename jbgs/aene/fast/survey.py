@@ -8,7 +8,7 @@ from jbgs.aene.fast import registration
 from jbgs.aene.fast.corrector import target
 from jbgs.aene.fast.plate import Prior, still_background
 from jbgs.aene.fast.registration import Features
-from jbgs.aene.fast.scene import Scene, Size, Survey, coarse, expected, network_input, warp
+from jbgs.aene.fast.scene import Scene, Size, Survey, coarse, expected, warp
 from jbgs.ops.pixels import to_bytes, to_unit
 from jbgs.ops.resample import Homography
 
@@ -78,5 +78,5 @@ def view_plate(
 
 def training_input(scene: Scene, pictures: Pictures, config: Survey) -> Float[Array, "frame rows columns 9"]:
     """For each frame, the autoencoder's six input channels and its three target channels."""
-    pairs = jax.lax.map(lambda x: network_input(to_unit(x), expected(scene, to_unit(x), config)), pictures)
+    pairs = jax.lax.map(lambda x: expected(scene, to_unit(x), config)[1], pictures)
     return jnp.concatenate([pairs, target(pairs)], axis=-1)

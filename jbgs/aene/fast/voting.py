@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jbgs.aene.fast.colour import expose, exposure_gain, opponent
+from jbgs.aene.fast.colour import dimness, expose, exposure_gain, opponent
 from jbgs.ops.fusion import unfused
 from jbgs.ops.order import quantile
 from jbgs.ops.resample import blur, gradient
@@ -104,7 +104,7 @@ def vote(frames: Stack, seen: Votes, config: Voting) -> Verdict:
     """From small frames in order of time. `seen` is 1 where a frame covers the scene, and else near 0."""
     change = jnp.sqrt(_squares([jnp.diff(x, axis=0) for x in unfused(_describe, frames)]))
     tolerance = 0.006 + 0.75 * blur(quantile(change, 0.05, seen[1:] * seen[:-1], bits=8), 1.0)[None]
-    loose = 0.03 + 3 * tolerance
+    loose = 0.03 * dimness(frames) + 3 * tolerance
     calm = blur(_within([change], tolerance), 1.0)
     steady = (jnp.concatenate([calm[:1], calm]) + jnp.concatenate([calm, calm[-1:]])) / 2
     plain_votes = seen * (1 - config.steadiness * (1 - steady))

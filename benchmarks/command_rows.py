@@ -1,0 +1,71 @@
+"""Benchmarks of whole commands, each in a new process."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import subtractors
+from measuring import Row, resident_bytes
+
+
+def _run(*command: object, cache: Path) -> tuple[float, int]:
+    """Wall time and peak memory."""
+    start = time.perf_counter()
+    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+    process = subprocess.Popen(
+        [sys.executable, *map(str, command)], env=environment, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"failed: {command}")
+    return time.perf_counter() - start, resident_bytes(usage)
+
+
+def generate(folder: Path, count: int) -> Path:
+    """A stand-in for CDnet's `highway`: JPEG frames of 320×240."""
+    from jbgs.datasets.synthetic import street
+    from jbgs.io.images import write_image
+
+    folder.mkdir()
+    for number, (frame, _) in enumerate(street(count, (240, 320)), 1):
+        write_image(folder / f"in{number:06d}.jpg", frame)
+    return folder
+
+
+def segment(video: Path | None, options: Sequence[str], peers: Sequence[str] = (), count: int = 1700) -> Row:
+    """From a cold start; the details have the stages, and the same with a warm compilation cache."""
+    with tempfile.TemporaryDirectory() as name:
+        scratch, details = Path(name), {}
+        frames = video / "input" if video else generate(scratch / "frames", count)
+        for start in ("cold", "warm"):
+            seconds, peak = _run(
+                "-m", "jbgs", "segment", frames, "--out", scratch / start, *options, cache=scratch / "cache"
+            )
+            record = json.loads((scratch / start / "run.json").read_bytes())
+            stages = record["seconds"] | {"import and exit": seconds - sum(record["seconds"].values())}
+            details[start] = {"seconds": seconds, "peak_bytes": peak, "stages": stages}
+        cold, unit = (
+            details["cold"],
+            f"{record['frames']} frames of {video.name if video else 'a generated clip'}",
+        )
+        row = Row(
+            " ".join([unit, *options[2:]]),
+            cold["seconds"],
+            None,
+            cold["stages"]["compile"],
+            cold["peak_bytes"],
+            details=details,
+        )
+        for peer in peers:
+            present = subtractors.installed(subtractors.MODULES[peer])
+            row.peers[peer] = (
+                _run(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0]
+                if present
+                else None
+            )
+    return row

@@ -1,0 +1,74 @@
+"""`jbgs demo`: both methods on generated clips."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from jbgs.aene.recipes import FAST
+from jbgs.cli.console import progress_bars
+from jbgs.datasets.synthetic import photon_scene, street
+from jbgs.datasets.video import Truth
+from jbgs.io.clip import Clip
+from jbgs.io.images import read_image, write_image
+from jbgs.io.workspace import Workspace
+from jbgs.metrics import MOTION
+from jbgs.pipeline.devices import device_name
+from jbgs.pipeline.monitor import Monitor
+from jbgs.pipeline.poisson_job import PoissonJob, run_poisson_job
+from jbgs.pipeline.scoring import score_folder
+from jbgs.pipeline.segment_job import SegmentJob, run_segment_job
+from jbgs.pipeline.summary import thumbnail
+from jbgs.report.page import render
+from jbgs.report.sheet import grid
+
+Row = tuple[str, dict[str, np.ndarray]]
+_SETTLING = 60
+
+
+def _clip(name: str, frames: np.ndarray) -> Clip:
+    return Clip(name, len(frames), lambda: ((frame, None) for frame in frames))
+
+
+def _truth(masks: np.ndarray, first: int = 0) -> Truth:
+    return Truth("the generated truth", range(first, len(masks)), lambda i: masks[i] * np.uint8(MOTION), [])
+
+
+def _segment(out: Path, monitor: Monitor) -> Row:
+    frames, masks = map(np.stack, zip(*street(), strict=True))
+    job = SegmentJob(_clip("A generated street", frames), out, FAST, truth=_truth(masks), renderer=render)
+    print(
+        f"AE-NE, fast recipe: F {run_segment_job(job, monitor)['scores']['f_measure']:.3f}; see {out / 'report.html'}"
+    )
+    background, mask = (
+        read_image(out / "backgrounds" / "bg000025.jpg"),
+        read_image(out / "masks" / "bin000025.png"),
+    )
+    return "segment", {"frame": frames[24], "background": background, "mask": mask}
+
+
+def _poisson(out: Path, monitor: Monitor) -> Row:
+    scene = photon_scene(110, (120, 160))
+    run_poisson_job(PoissonJob(_clip("Generated photon counts", scene.counts), out, renderer=render), monitor)
+    score = score_folder(out, _truth(scene.masks, _SETTLING))["f_measure"]
+    print(f"DFS, at 5 photons a pixel or fewer: F {score:.3f}; see {out / 'report.html'}")
+    background, mask = np.load(out / "background.npy")[100], read_image(out / "masks" / "bin000101.png")
+    return "poisson", {
+        "counts": thumbnail(scene.counts[100], 6),
+        "background": thumbnail(background, 3),
+        "mask": mask,
+    }
+
+
+def run(arguments: argparse.Namespace) -> None:
+    out = arguments.out
+    with Workspace(out, "demo", "demo") as space, progress_bars() as listener:
+        space.claim(["demo.png"])
+        print(f"Running on {device_name()}")
+        rows = [
+            show(out / name, Monitor(listener(f"{name}:")))
+            for name, show in (("segment", _segment), ("poisson", _poisson))
+        ]
+        write_image(space.path("demo.png"), grid(rows, height=180))
+        space.publish(last="demo.png")
+    print(f"Pictures: {out / 'demo.png'}")
