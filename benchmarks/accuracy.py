@@ -35,9 +35,7 @@ def f_measure(masks: Iterable[tuple[int, np.ndarray]], labels: Labels) -> float:
 
 def model_score(model: Model, frames: dict[int, np.ndarray], labels: Labels) -> float:
     blocks = segment_blocks(model, jbgs.open_clip([frames[i] for i in labels]), None, Monitor())
-    return f_measure(
-        zip(labels, (mask for block in blocks for mask in block.result.masks), strict=True), labels
-    )
+    return f_measure(zip(labels, (mask for block in blocks for mask in block.result.masks), strict=True), labels)
 
 
 def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str, float]]:
@@ -65,8 +63,7 @@ def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str,
             continue
         rng, blank = np.random.default_rng(0), np.zeros(footage.clip.size, np.uint8)
         pairs = {
-            i: VARIANTS[name](frames[i], labels.get(i, blank), i / len(frames), rng)
-            for i in sorted({*learnt, *labels})
+            i: VARIANTS[name](frames[i], labels.get(i, blank), i / len(frames), rng) for i in sorted({*learnt, *labels})
         }
         changed = jbgs.fit([pairs[i][0] for i in learnt])
         yield name, model_score(changed, {i: pairs[i][0] for i in labels}, {i: pairs[i][1] for i in labels})
@@ -92,9 +89,7 @@ def main() -> None:
         for name, score in rows(video.open(), arguments):
             table.setdefault(name, {})[video.name] = score
             say(f"{video.name}, {name}: {score:.3f}")
-    print(
-        "| |", " | ".join(video.name for video in videos), "| Mean |\n" + "| --- " * (len(videos) + 2) + "|"
-    )
+    print("| |", " | ".join(video.name for video in videos), "| Mean |\n" + "| --- " * (len(videos) + 2) + "|")
     for name, scores in table.items():
         print(
             f"| {name} |",

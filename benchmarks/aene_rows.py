@@ -24,10 +24,7 @@ def _frames(count: int, size: Size) -> np.ndarray:
 
 def _forward_flops(layers: Architecture) -> float:
     channels = 3, *layers.encoder, *layers.decoder
-    taps = [
-        math.prod(axis.windows * axis.kernel for axis in grid)
-        for grid in (*layers.grids, *layers.grids[::-1])
-    ]
+    taps = [math.prod(axis.windows * axis.kernel for axis in grid) for grid in (*layers.grids, *layers.grids[::-1])]
     return sum(2 * n * channels[i] * channels[i + 1] for i, n in enumerate(taps))
 
 
@@ -101,6 +98,4 @@ def latency(size: Size) -> Row:
     """One frame from the host to its mask on the host, by a `fast` model."""
     frames = _frames(40, size)
     subtractor = jbgs.Subtractor(jbgs.fit(frames))
-    return Row(
-        f"frame of {size[1]}×{size[0]}", *timed(lambda: subtractor.apply(frames[9])), peak_bytes=peak_bytes()
-    )
+    return Row(f"frame of {size[1]}×{size[0]}", *timed(lambda: subtractor.apply(frames[9])), peak_bytes=peak_bytes())

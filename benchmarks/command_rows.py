@@ -17,9 +17,7 @@ def _run(*command: object, cache: Path) -> tuple[float, int]:
     """Wall time and peak memory."""
     start = time.perf_counter()
     environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    process = subprocess.Popen(
-        [sys.executable, *map(str, command)], env=environment, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen([sys.executable, *map(str, command)], env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"failed: {command}")
@@ -64,8 +62,6 @@ def segment(video: Path | None, options: Sequence[str], peers: Sequence[str] = (
         for peer in peers:
             present = subtractors.installed(subtractors.MODULES[peer])
             row.peers[peer] = (
-                _run(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0]
-                if present
-                else None
+                _run(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0] if present else None
             )
     return row

@@ -71,9 +71,7 @@ def stream(size: Size, frames: int, streams: int = 1, adaptive: bool = False, pe
         estimates = dfs.run(dfs.init(size, config), counts, config)[1]
         return estimates.background, estimates.foreground, estimates.mask
 
-    counts = (
-        np.stack([np.roll(scene.counts, i, axis=2) for i in range(streams)]) if streams > 1 else scene.counts
-    )
+    counts = np.stack([np.roll(scene.counts, i, axis=2) for i in range(streams)]) if streams > 1 else scene.counts
     row, program = measure(
         f"frame of {size[1]}×{size[0]}", frames * streams, jax.vmap(run) if streams > 1 else run, counts
     )

@@ -36,16 +36,13 @@ class _Experts:
         self, t: int, fits: list[float], gradients: list[np.ndarray], shrink: float
     ) -> tuple[np.ndarray, np.ndarray]:
         bank = self.bank
-        losses = np.array(
-            [fit + bank.penalty * total_variation(x) for fit, x in zip(fits, self.hats, strict=True)]
-        )
+        losses = np.array([fit + bank.penalty * total_variation(x) for fit, x in zip(fits, self.hats, strict=True)])
         tilde = self.weights * np.exp(-bank.sharing.rate * (losses - losses.min()))
         weights = bank.sharing.share / len(tilde) * tilde.sum() + (1 - bank.sharing.share) * tilde
         self.weights = weights / weights.sum()
         size = max(bank.step_size, 1 / (t + 10))
         tildes = [
-            self.prox(x - size * g, size * bank.penalty, bank.lower)
-            for x, g in zip(self.hats, gradients, strict=True)
+            self.prox(x - size * g, size * bank.penalty, bank.lower) for x, g in zip(self.hats, gradients, strict=True)
         ]
         self.hats = [_shift(x, v) for x, v in zip(tildes, self.velocities, strict=True)]
         if shrink:
@@ -54,9 +51,7 @@ class _Experts:
         return np.tensordot(mixing, tildes, 1), np.tensordot(mixing, self.hats, 1)
 
 
-def algorithm_1(
-    frames: Iterable[np.ndarray], config: Published, prox: Prox
-) -> Iterator[dict[str, np.ndarray]]:
+def algorithm_1(frames: Iterable[np.ndarray], config: Published, prox: Prox) -> Iterator[dict[str, np.ndarray]]:
     gamma = config.stability
     for t, y in enumerate(frames, 1):
         if t == 1:
@@ -65,9 +60,7 @@ def algorithm_1(
         fits = [np.sum(b - y * np.log(b + gamma)) for b in back.hats]
         beta, next_beta = back.step(t, fits, [1 - y / (b + gamma) for b in back.hats], 0)
         fits = [np.sum(f - y * np.log(f / (beta + gamma) + 1)) for f in fore.hats]
-        phi, next_phi = fore.step(
-            t, fits, [1 - y / (f + beta + gamma) for f in fore.hats], config.soft_threshold
-        )
+        phi, next_phi = fore.step(t, fits, [1 - y / (f + beta + gamma) for f in fore.hats], config.soft_threshold)
         yield {
             "background": beta,
             "foreground": phi,

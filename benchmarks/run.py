@@ -77,18 +77,12 @@ def _rows(machine: dict[str, Any], video: Path | None, quick: bool) -> dict[str,
                 name = f"train_step_{plan}_{size[1]}x{size[0]}_{precision}"
                 rows[name] = partial(step, plan, size, batch, precision, peers=precision == "float32")
     shards = (n for n in (1, 2, 4, 8, 16, 32) if n <= machine["devices"] > 1)
-    return rows | {
-        f"train_step_on_{n}_devices": partial(step, "simple", QVGA, shards=n, peers=False) for n in shards
-    }
+    return rows | {f"train_step_on_{n}_devices": partial(step, "simple", QVGA, shards=n, peers=False) for n in shards}
 
 
 def _record(name: str, row: Row, machine: dict[str, Any]) -> dict[str, Any]:
     peer, rates = next(iter(row.peers), None), machine["rates"]
-    ideal = (
-        row.flops / rates[row.details["precision"]]
-        if row.flops
-        else (row.traffic_bytes or 0) / rates["bandwidth"]
-    )
+    ideal = row.flops / rates[row.details["precision"]] if row.flops else (row.traffic_bytes or 0) / rates["bandwidth"]
     first = {"peer": peer, "peer_seconds": row.peers[peer] if peer else None}
     return {
         "name": name,
@@ -106,9 +100,7 @@ def _table(records: list[dict[str, Any]]) -> Table:
     columns = "Row", "For one", "ms", "Spread", "Compile s", "Peak MB", "Of machine", "Times as fast as"
     table = Table(*columns, box=box.SIMPLE_HEAD, title=records[0]["device"])
     for row in records:
-        peers = (
-            f"{name}: " + (f"{s / row['seconds']:.2f}" if s else "absent") for name, s in row["peers"].items()
-        )
+        peers = (f"{name}: " + (f"{s / row['seconds']:.2f}" if s else "absent") for name, s in row["peers"].items())
         time = (
             show(row["seconds"], ",.3f", 1e3),
             show(row["spread"], ".0%"),
@@ -126,9 +118,7 @@ def _table(records: list[dict[str, Any]]) -> Table:
 def _plot(records: list[dict[str, Any]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    ratios = {
-        f"{r['name']} / {name}": s / r["seconds"] for r in records for name, s in r["peers"].items() if s
-    }
+    ratios = {f"{r['name']} / {name}": s / r["seconds"] for r in records for name, s in r["peers"].items() if s}
     figure = Figure((9, 1.5 + 0.3 * len(ratios)), layout="constrained")
     axis = figure.subplots()
     axis.bar_label(axis.barh(list(ratios)[::-1], list(ratios.values())[::-1]), fmt="%.2f")
@@ -139,9 +129,7 @@ def _plot(records: list[dict[str, Any]], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--quick", action="store_true", help="the main rows only: under ten minutes on 2 cores"
-    )
+    parser.add_argument("--quick", action="store_true", help="the main rows only: under ten minutes on 2 cores")
     parser.add_argument("--rows", nargs="+", metavar="NAME", help="only these")
     parser.add_argument(
         "--video", type=Path, metavar="DIR", help="a CDnet video for the commands; default: a generated one"

@@ -35,9 +35,7 @@ def masks(
         import cv2
 
         subtractor = (
-            cv2.bgsegm.createBackgroundSubtractorGSOC()
-            if name == "GSOC"
-            else cv2.createBackgroundSubtractorMOG2()
+            cv2.bgsegm.createBackgroundSubtractorGSOC() if name == "GSOC" else cv2.createBackgroundSubtractorMOG2()
         )
     # MOG2 marks shadows with 127.
     return (subtractor.apply(np.ascontiguousarray(frame[..., ::-1])) == 255 for frame in frames)

@@ -32,8 +32,7 @@ class Autoencoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         for i, convolution in enumerate(self.convolutions):
             axes = [
-                torch.linspace(-0.5, 0.5, n, device=x.device) if n > 1 else x.new_ones(1).float()
-                for n in x.shape[2:]
+                torch.linspace(-0.5, 0.5, n, device=x.device) if n > 1 else x.new_ones(1).float() for n in x.shape[2:]
             ]
             where = torch.stack(torch.meshgrid(*axes, indexing="ij")).to(x.dtype).expand(len(x), -1, -1, -1)
             x = convolution(torch.cat([x, where], dim=1))
@@ -42,13 +41,9 @@ class Autoencoder(nn.Module):
 
 
 def _loss(output: Tensor, frames: Tensor) -> Tensor:
-    error = functional.smooth_l1_loss(output[:, :3], frames / 255, reduction="none", beta=3 / 255).sum(
-        1, keepdim=True
-    )
+    error = functional.smooth_l1_loss(output[:, :3], frames / 255, reduction="none", beta=3 / 255).sum(1, keepdim=True)
     radius = frames.shape[3] // 75
-    mask = functional.avg_pool2d(
-        torch.tanh(error.detach() / 0.25), 2 * radius + 1, 1, radius, count_include_pad=False
-    )
+    mask = functional.avg_pool2d(torch.tanh(error.detach() / 0.25), 2 * radius + 1, 1, radius, count_include_pad=False)
     noise = functional.smooth_l1_loss(output[:, 3:], error.detach() / 3, reduction="none", beta=3 / 255)
     return (torch.exp(-6 * mask) * (error + noise)).mean()
 
@@ -88,10 +83,7 @@ def inference(layers: Architecture, frames: np.ndarray) -> Callable[[], list[np.
         output = network(batch) * 255
         error = (output[:, :3] - batch).abs().mean(1).floor()
         limit = 32 / 255 * output[:, :3].mean((1, 2, 3))[:, None, None] + 7 * output[:, 3].floor()
-        closed = (
-            cv2.morphologyEx(x, cv2.MORPH_CLOSE, np.ones((5, 5)))
-            for x in (error > limit).byte().cpu().numpy()
-        )
+        closed = (cv2.morphologyEx(x, cv2.MORPH_CLOSE, np.ones((5, 5))) for x in (error > limit).byte().cpu().numpy())
         return [cv2.morphologyEx(x, cv2.MORPH_OPEN, np.ones((7, 7))) for x in closed]
 
     return masks

@@ -26,9 +26,7 @@ def _window(frame: np.ndarray, labels: np.ndarray, box: tuple[float, ...], zoom:
         min(box[1] + box[3], 1) * height,
     )
     view = Image.fromarray(frame).resize(size, Image.Resampling.BICUBIC, pixels)
-    return np.asarray(view), np.asarray(
-        Image.fromarray(labels).resize(size, Image.Resampling.NEAREST, pixels)
-    )
+    return np.asarray(view), np.asarray(Image.fromarray(labels).resize(size, Image.Resampling.NEAREST, pixels))
 
 
 def _recompressed(frame: np.ndarray) -> np.ndarray:

@@ -48,9 +48,7 @@ def test_matches_the_authors_code(case, formulation):
         return loss(output, frames, LossSettings()), (output, latent)
 
     with jax.default_matmul_precision("highest"):
-        (value, (output, latent)), gradients = jax.jit(jax.value_and_grad(objective, has_aux=True))(
-            params, frames
-        )
+        (value, (output, latent)), gradients = jax.jit(jax.value_and_grad(objective, has_aux=True))(params, frames)
 
     np.testing.assert_allclose(value, case["loss"], rtol=1e-4)
     expected = np.array(case["latent_of_frame_0"])

@@ -38,9 +38,7 @@ def score(frames: Images, output: Float[Array, "*batch height width 4"], config:
     return config.sensitivity * error / jnp.maximum(threshold(output[..., :3], output[..., 3], config), 1e-6)
 
 
-def clean_up(
-    mask: Bool[Array, "*batch height width"], config: Threshold
-) -> Bool[Array, "*batch height width"]:
+def clean_up(mask: Bool[Array, "*batch height width"], config: Threshold) -> Bool[Array, "*batch height width"]:
     """The post-processing of section 3.2."""
     closed = closing(mask, 2 * round(2 * config.cleanup) + 1)
     return opening(closed, 2 * round(3 * config.cleanup) + 1)

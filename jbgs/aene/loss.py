@@ -46,9 +46,7 @@ def bootstrap_weights(error: Maps, config: LossSettings) -> Maps:
     return jnp.exp(-config.beta * smoothed)  # (4)
 
 
-def loss(
-    output: Float[Array, "*batch height width 4"], frames: Images, config: LossSettings
-) -> Float[Array, ""]:
+def loss(output: Float[Array, "*batch height width 4"], frames: Images, config: LossSettings) -> Float[Array, ""]:
     """Equation 7, for the autoencoder's `output` on `frames`."""
     *background, noise = planes(output)
     residuals = [estimate - colour for estimate, colour in zip(background, planes(frames), strict=True)]

@@ -61,9 +61,7 @@ def init_params(key: PRNGKeyArray, recipe: Recipe, height: int, width: int) -> P
     params = flatten_dict(build_network(recipe, *shape[:2]).init(key, jnp.zeros((1, *shape)))["params"])
     kernels = {name: x.shape for name, x in params.items() if name[-1] == "kernel"}
     uniform = jax.random.uniform(key, (sum(map(math.prod, kernels.values())),))
-    parts = unfused(
-        lambda x: jnp.split(x, list(itertools.accumulate(map(math.prod, kernels.values())))[:-1]), uniform
-    )
+    parts = unfused(lambda x: jnp.split(x, list(itertools.accumulate(map(math.prod, kernels.values())))[:-1]), uniform)
     drawn = {name: initial_kernel(x.reshape(kernels[name])) for name, x in zip(kernels, parts, strict=True)}
     return unflatten_dict(params | drawn)
 
@@ -99,12 +97,8 @@ def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Seg
     size = picture.shape[1], picture.shape[2]
     prior, pair = scene.expected(model.scene, picture, recipe.survey)
     output = reconstruct(recipe, model.params, pair[None])[0]
-    background = jnp.clip(
-        prior[:3] + resize(jnp.moveaxis(output[..., :3] - pair[..., 3:], -1, 0), size), 0, 1
-    )
-    score, cleaned = evidence.decide(
-        picture, jnp.concatenate([background, prior[3:]]), output[..., 3], recipe.decision
-    )
+    background = jnp.clip(prior[:3] + resize(jnp.moveaxis(output[..., :3] - pair[..., 3:], -1, 0), size), 0, 1)
+    score, cleaned = evidence.decide(picture, jnp.concatenate([background, prior[3:]]), output[..., 3], recipe.decision)
     mask = resize(cleaned, model.size) > 0
     noise = resize(jnp.minimum(jnp.hypot(prior[3], resize(output[..., 3], size)), 1), model.size)
     if size == model.size:

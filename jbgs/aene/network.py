@@ -40,9 +40,7 @@ class Encoder(nn.Module):
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch height width channel"]) -> Float[Array, "batch latent"]:
-        for i, (grid, channels) in enumerate(
-            zip(self.architecture.grids, self.architecture.encoder, strict=True)
-        ):
+        for i, (grid, channels) in enumerate(zip(self.architecture.grids, self.architecture.encoder, strict=True)):
             x = PositionalConv(channels, grid, False, self.formulation, name=f"conv{i}")(x)
             x = NormCelu(name=f"norm{i}")(x)
         return x[:, 0, 0]

@@ -51,9 +51,7 @@ def largest_divisor(number: int, limit: int) -> int:
     return max(d for d in range(1, max(min(number, limit), 1) + 1) if number % d == 0)
 
 
-def _mean_gradient(
-    objective: Objective, params: Params, batch: Array, micro_batch: int
-) -> tuple[Array, Params]:
+def _mean_gradient(objective: Objective, params: Params, batch: Array, micro_batch: int) -> tuple[Array, Params]:
     pieces = batch.reshape(-1, largest_divisor(len(batch), micro_batch), *batch.shape[1:])
     gradient = functools.partial(jax.value_and_grad(objective), params)
     if len(pieces) == 1:
@@ -87,9 +85,7 @@ def step(
         if len(batch) % math.prod(mesh.axis_sizes):
             raise ValueError(f"A batch of {len(batch)} does not divide among {mesh.size} devices.")
         whole, split = jax.P(), jax.P(mesh.axis_names)
-        gradient = jax.shard_map(
-            gradient, mesh=mesh, in_specs=(whole, split), out_specs=whole, check_vma=False
-        )
+        gradient = jax.shard_map(gradient, mesh=mesh, in_specs=(whole, split), out_specs=whole, check_vma=False)
     loss, gradients = gradient(state.params, batch)
     direction, moments = _ADAM.update(gradients, state.moments)
     rate = learning_rate(state.step, config)

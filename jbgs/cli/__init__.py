@@ -24,9 +24,7 @@ def _segment(parser: argparse.ArgumentParser) -> None:
         choices=["fast", "paper"],
         help="default: fast; `paper` is AE-NE as published, and wants a GPU",
     )
-    source.add_argument(
-        "--model", type=Path, metavar="FILE", help="apply this model.safetensors; no training"
-    )
+    source.add_argument("--model", type=Path, metavar="FILE", help="apply this model.safetensors; no training")
     parser.add_argument(
         "--groundtruth", type=Path, metavar="DIR", help="score against these; default: INPUT/groundtruth"
     )
@@ -48,9 +46,7 @@ def _segment(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="below 1 keeps smaller objects; 0 turns clean-up off",
     )
-    decision.add_argument(
-        "--roi", type=Path, metavar="IMAGE", help="mark foreground only where this image is white"
-    )
+    decision.add_argument("--roi", type=Path, metavar="IMAGE", help="mark foreground only where this image is white")
     exports = parser.add_argument_group("further results")
     for name, text in EXTRA_EXPORTS.items():
         exports.add_argument(f"--{name}", action="store_true", help=text)
@@ -59,12 +55,8 @@ def _segment(parser: argparse.ArgumentParser) -> None:
 
 
 def _poisson(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--gain", type=number(float, 1e-12), help="detector units for each photon; default: estimated"
-    )
-    parser.add_argument(
-        "--offset", type=number(float), help="detector units without light; default: estimated"
-    )
+    parser.add_argument("--gain", type=number(float, 1e-12), help="detector units for each photon; default: estimated")
+    parser.add_argument("--offset", type=number(float), help="detector units without light; default: estimated")
     parser.add_argument(
         "--speeds",
         type=number(float, 1e-3, 16),
@@ -78,9 +70,7 @@ def _poisson(parser: argparse.ArgumentParser) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="jbgs", description="Background reconstruction and foreground masks."
-    )
+    parser = argparse.ArgumentParser(prog="jbgs", description="Background reconstruction and foreground masks.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def add(name: str, text: str) -> argparse.ArgumentParser:
@@ -98,9 +88,7 @@ def _parser() -> argparse.ArgumentParser:
         add_options(command)
     evaluate = add("evaluate", "Score masks against ground truth in CDnet's grey values.")
     evaluate.add_argument("masks", type=Path, metavar="MASKS", help="a folder of numbered masks")
-    evaluate.add_argument(
-        "groundtruth", type=Path, metavar="GROUNDTRUTH", help="a video folder, or a folder of labels"
-    )
+    evaluate.add_argument("groundtruth", type=Path, metavar="GROUNDTRUTH", help="a video folder, or a folder of labels")
     evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
     return parser
 

@@ -16,9 +16,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(scores, indent=1))
         return
-    table = Table(
-        f"{scores['scored_frames']} frames", "CDnet's rule", "AE-NE paper's rule", box=box.SIMPLE_HEAD
-    )
+    table = Table(f"{scores['scored_frames']} frames", "CDnet's rule", "AE-NE paper's rule", box=box.SIMPLE_HEAD)
     for name in (name for name in scores if f"{name}_paper" in scores):
         table.add_row(name, f"{scores[name]:.4f}", f"{scores[f'{name}_paper']:.4f}")
     console().print(table)

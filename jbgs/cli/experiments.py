@@ -20,9 +20,7 @@ def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
     )
     parser.add_argument("--videos", nargs="+", default=[], metavar="NAME", help="only these")
     parser.add_argument("--categories", nargs="+", default=[], metavar="NAME", help="only these")
-    parser.add_argument(
-        "--seeds", "--seed", type=SEED, nargs="+", default=[0], help="several give mean and spread"
-    )
+    parser.add_argument("--seeds", "--seed", type=SEED, nargs="+", default=[0], help="several give mean and spread")
     parser.set_defaults(download=None, recipe="paper", rows=None)
     if name != "image_sets":
         parser.add_argument("--recipe", choices=["paper", "fast"], help="default: paper")
@@ -38,9 +36,7 @@ def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
         parser.add_argument("--rows", nargs="+", metavar="ROW", help="only these rows of the table")
     add_training_options(parser)
     hosts = parser.add_argument_group("many hosts, with one --out that all can reach")
-    hosts.add_argument(
-        "--distributed", action="store_true", help="join the other tasks of a Slurm job or TPU pod"
-    )
+    hosts.add_argument("--distributed", action="store_true", help="join the other tasks of a Slurm job or TPU pod")
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="join by hand, with the next two options")
     hosts.add_argument("--processes", type=number(int, 1), metavar="N")
     hosts.add_argument("--process-id", type=number(int, 0), metavar="I")

@@ -36,18 +36,14 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
         choices=["simple", "complex"],
         help="state the background's kind; `paper` then skips its test",
     )
-    group.add_argument(
-        "--precision", choices=["float32", "bfloat16"], help="default: float32 on a CPU, else bfloat16"
-    )
+    group.add_argument("--precision", choices=["float32", "bfloat16"], help="default: float32 on a CPU, else bfloat16")
     group.add_argument(
         "--micro-batch",
         type=number(int, 1),
         metavar="N",
         help="frames to differentiate at once; lower it to save memory",
     )
-    group.add_argument(
-        "--data-parallel", action="store_true", help="share each batch among this host's devices"
-    )
+    group.add_argument("--data-parallel", action="store_true", help="share each batch among this host's devices")
 
 
 def training_recipe(recipe: "Recipe", arguments: argparse.Namespace) -> "Recipe":

@@ -15,9 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     config = dfs.Adaptive(
         sensitivity=arguments.sensitivity or 1.0, foreground_dynamics=dfs.compass(*arguments.speeds or [1])
     )
-    job = PoissonJob(
-        open_clip(arguments.input), arguments.out, config, arguments.gain, arguments.offset, render
-    )
+    job = PoissonJob(open_clip(arguments.input), arguments.out, config, arguments.gain, arguments.offset, render)
     with progress_bars() as listener:
         record = run_poisson_job(job, Monitor(listener(f"{device_name()}:")))
     print(f"Results are in photons, at gain {record['gain']:.4g} and offset {record['offset']:.4g}")

@@ -53,12 +53,8 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def main(description: str | None, argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--out", type=Path, default=Path("out", "poisson"), metavar="DIR", help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--frames", type=number(int, 10, 10_000), default=1000, help="the turn is at half of them"
-    )
+    parser.add_argument("--out", type=Path, default=Path("out", "poisson"), metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--frames", type=number(int, 10, 10_000), default=1000, help="the turn is at half of them")
     parser.add_argument("--seed", type=SEED, default=0)
     arguments = parser.parse_args(argv)
     configure_jax()

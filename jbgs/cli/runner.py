@@ -31,9 +31,7 @@ Plan = dict[str, dict[int, Run]]
 
 
 def _videos(benchmark: Benchmark, arguments: argparse.Namespace) -> list[Video]:
-    root = arguments.dataset = arguments.dataset or (
-        Path("datasets", "cdnet2014") if arguments.download else None
-    )
+    root = arguments.dataset = arguments.dataset or (Path("datasets", "cdnet2014") if arguments.download else None)
     if root is None:
         raise InputError(f"Give the folder of {benchmark.title} as DATASET. {benchmark.how_to_get}")
     videos = benchmark.find(root) if root.is_dir() else []
@@ -53,9 +51,7 @@ def _videos(benchmark: Benchmark, arguments: argparse.Namespace) -> list[Video]:
 def _plan(name: str, arguments: argparse.Namespace) -> Plan:
     base = training_recipe(IMAGE_SET if name == "image_sets" else RECIPES[arguments.recipe], arguments)
     rows = (
-        {row: changes for row, (changes, _) in ABLATIONS[arguments.recipe].items()}
-        if name == "ablations"
-        else {"": {}}
+        {row: changes for row, (changes, _) in ABLATIONS[arguments.recipe].items()} if name == "ablations" else {"": {}}
     )
     if unknown := set(arguments.rows or ()) - rows.keys():
         raise InputError(f"--rows: there is no {', '.join(sorted(unknown))}; there are {', '.join(rows)}")
@@ -74,9 +70,7 @@ def _plan(name: str, arguments: argparse.Namespace) -> Plan:
     return {row: {seed: run(row, seed) for seed in arguments.seeds} for row in chosen}
 
 
-def _publish(
-    benchmark: Benchmark, videos: list[Video], plan: Plan, out: Path, with_sheet: bool
-) -> dict[str, Scores]:
+def _publish(benchmark: Benchmark, videos: list[Video], plan: Plan, out: Path, with_sheet: bool) -> dict[str, Scores]:
     """Merge what all workers have finished into `scores.json`."""
     with Workspace(out, "table", "table", wait=True) as space:
         space.claim(["scores.json", "samples.png"])
@@ -85,9 +79,7 @@ def _publish(
             for row, runs in plan.items()
         }
         reference = next(iter(rows.values()))
-        space.path("scores.json").write_text(
-            json.dumps(reference | ({} if "" in rows else {"rows": rows}), indent=1)
-        )
+        space.path("scores.json").write_text(json.dumps(reference | ({} if "" in rows else {"rows": rows}), indent=1))
         if with_sheet and (scored := [video for video in videos if video.name in reference["videos"]]):
             run = next(iter(next(iter(plan.values())).values()))
             write_image(space.path("samples.png"), sample_sheet(scored, run, out))
@@ -102,9 +94,7 @@ def run(name: str, arguments: argparse.Namespace) -> int:
         jax.distributed.initialize(arguments.coordinator, arguments.processes, arguments.process_id)
     out = arguments.out
     benchmark = (
-        image_sets.image_sets(out / PRIVATE / "sets")
-        if name == "image_sets"
-        else _BENCHMARKS.get(name, cdnet.CDNET)
+        image_sets.image_sets(out / PRIVATE / "sets") if name == "image_sets" else _BENCHMARKS.get(name, cdnet.CDNET)
     )
     every = _videos(benchmark, arguments)
     chosen, plan = select(every, arguments.videos, arguments.categories), _plan(name, arguments)
@@ -120,9 +110,7 @@ def run(name: str, arguments: argparse.Namespace) -> int:
         def monitor(video: Video) -> Monitor:
             return Monitor(listener(f"{video.name} ({chosen.index(video) + 1} of {len(chosen)}):"))
 
-        run_videos(
-            chosen, [run for runs in plan.values() for run in runs.values()], out, monitor, finished, render
-        )
+        run_videos(chosen, [run for runs in plan.values() for run in runs.values()], out, monitor, finished, render)
     rows = _publish(benchmark, every, plan, out, with_sheet=True)
     if name == "ablations":
         published = {row: f for row, (_, f) in ABLATIONS[arguments.recipe].items() if f is not None}

@@ -28,9 +28,7 @@ def _job(arguments: argparse.Namespace) -> SegmentJob:
         "network.precision": arguments.precision,
     }
     changes = {name: value for name, value in given.items() if value is not None}
-    labelled = arguments.groundtruth or (
-        arguments.input if (arguments.input / "groundtruth").is_dir() else None
-    )
+    labelled = arguments.groundtruth or (arguments.input if (arguments.input / "groundtruth").is_dir() else None)
     exports = ["masks", *([] if arguments.no_backgrounds else ["backgrounds"])]
     return SegmentJob(
         clip,

@@ -47,9 +47,7 @@ def score_table(benchmark: Benchmark, scores: Scores) -> Table:
         "Masks s",
         "Published s",
     ]
-    table = Table(
-        *columns, title=benchmark.title, caption=partial_note(benchmark, scores), box=box.SIMPLE_HEAD
-    )
+    table = Table(*columns, title=benchmark.title, caption=partial_note(benchmark, scores), box=box.SIMPLE_HEAD)
     for name, row, published in _rows(benchmark, scores):
         cells = [name, _score(row, "f_measure"), _score(row, "f_measure_paper"), _published(published)]
         if two_class:
@@ -66,9 +64,7 @@ def ablation_table(benchmark: Benchmark, rows: dict[str, Scores], published: dic
     reference = next(iter(rows.values()))
     names = list(reference["videos"]) if len(reference["videos"]) <= 8 else []
     columns = ["", *names, "F, CDnet's rule", "F, paper's rule", "Change", "Published"]
-    table = Table(
-        *columns, title="Ablations", caption=partial_note(benchmark, reference), box=box.SIMPLE_HEAD
-    )
+    table = Table(*columns, title="Ablations", caption=partial_note(benchmark, reference), box=box.SIMPLE_HEAD)
     for name, scores in rows.items():
         if (overall := scores["averages"].get("overall")) and (base := reference["averages"].get("overall")):
             change = overall["f_measure_paper"] / max(base["f_measure_paper"], 1e-9) - 1

@@ -12,9 +12,7 @@ from jbgs.errors import InputError
 from jbgs.io.clip import open_clip
 from jbgs.io.images import numbered_images, read_grey, reading
 
-_KNOWN = np.isin(
-    range(256), [metrics.STATIC, metrics.SHADOW, metrics.OUTSIDE, metrics.UNKNOWN, metrics.MOTION]
-)
+_KNOWN = np.isin(range(256), [metrics.STATIC, metrics.SHADOW, metrics.OUTSIDE, metrics.UNKNOWN, metrics.MOTION])
 
 
 def read_labels(path: Path) -> Labels:
@@ -28,7 +26,7 @@ def read_labels(path: Path) -> Labels:
 def _scored_range(path: Path) -> range:
     with reading(path):
         text = path.read_text("utf-8-sig")
-    match = re.fullmatch(r"\W*?(\d+)[\s,;]+(\d+)\W*", text)
+    match = re.fullmatch(r"\s*(\d+)[\s,;]+(\d+)[\s,;]*", text.replace('"', ""))
     if not match or int(match[1]) > int(match[2]):
         raise InputError(f"{path}: must hold two whole numbers, the first and the last scored frame")
     return range(int(match[1]), int(match[2]) + 1)
@@ -36,18 +34,16 @@ def _scored_range(path: Path) -> range:
 
 def open_truth(folder: Path) -> Truth:
     """The ground truth of a CDnet or SBI video folder, or of a folder of labels."""
-    video, labelled = (
-        (folder, folder / "groundtruth") if (folder / "groundtruth").is_dir() else (None, folder)
-    )
+    video, labelled = (folder, folder / "groundtruth") if (folder / "groundtruth").is_dir() else (None, folder)
     video = video or (folder.resolve().parent if folder.resolve().name == "groundtruth" else folder)
     labels = numbered_images(labelled)
     has_input = (video / "input").is_dir()
-    numbers = list(
-        numbered_images(video / "input") if has_input else range(min(min(labels), 1), max(labels) + 1)
-    )
+    numbers = list(numbered_images(video / "input") if has_input else range(min(min(labels), 1), max(labels) + 1))
     if (video / "temporalROI.txt").exists():
         scored = _scored_range(video / "temporalROI.txt")
         labels = {number: path for number, path in labels.items() if number in scored}
+        if unlabelled := [number for number in numbers if number in scored and number not in labels]:
+            raise InputError(f"{labelled}: has no label for frame {unlabelled[0]}, which temporalROI.txt scores")
     return truth_by_number(labelled, numbers, labels, read_labels)
 
 
@@ -56,9 +52,7 @@ def _open(folder: Path) -> Footage:
 
 
 def find_videos(root: Path) -> list[Video]:
-    folders = find_folders(
-        root.resolve(), 3, lambda p: (p / "input").is_dir() or (p / "groundtruth").is_dir()
-    )
+    folders = find_folders(root.resolve(), 3, lambda p: (p / "input").is_dir() or (p / "groundtruth").is_dir())
     return [Video(folder.name, folder.parent.name, functools.partial(_open, folder)) for folder in folders]
 
 

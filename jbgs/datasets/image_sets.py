@@ -43,9 +43,7 @@ def _clevrtex_files(root: Path) -> list[Path]:
 
 def _clevrtex(files: list[Path]) -> Iterator[Example]:
     for path in files[: len(files) // 10]:
-        objects = _centre(path.with_stem(f"{path.stem}_flat"), 192).resize(
-            (128, 128), Image.Resampling.NEAREST
-        )
+        objects = _centre(path.with_stem(f"{path.stem}_flat"), 192).resize((128, 128), Image.Resampling.NEAREST)
         yield _picture(path, 192, 128), np.asarray(objects) > 0
     yield from ((_picture(path, 192, 128), None) for path in files[len(files) // 5 :])
 
@@ -64,9 +62,7 @@ def _objects_room(files: list[Path]) -> Iterator[Example]:
             if index >= OBJECTS_ROOM_TEST:
                 yield image, None
                 continue
-            entities = np.frombuffer(b"".join(features["mask"].bytes_list.value), np.uint8).reshape(
-                -1, 64, 64
-            )
+            entities = np.frombuffer(b"".join(features["mask"].bytes_list.value), np.uint8).reshape(-1, 64, 64)
             yield image, entities[4:].any(axis=0)
 
 
@@ -107,9 +103,7 @@ def _convert(examples: Iterator[Example], side: int, folder: Path) -> None:
     partial.rename(folder)
 
 
-def _open(
-    name: str, files: list[Path], read: Callable[[list[Path]], Iterator[Example]], cache: Path
-) -> Footage:
+def _open(name: str, files: list[Path], read: Callable[[list[Path]], Iterator[Example]], cache: Path) -> Footage:
     stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     folder = cache / f"{name}-{fingerprint(stamps)}"
     cache.mkdir(parents=True, exist_ok=True)

@@ -21,9 +21,7 @@ def read_labels(path: Path) -> Labels:
     """Black is background and a colour is an object. White (stopped) and grey (unsure) are not scored."""
     image = check_frame(read_image(path), str(path))
     high, low = image.max(axis=2), image.min(axis=2)
-    return np.select([high == 0, high > low], [metrics.STATIC, metrics.MOTION], metrics.UNKNOWN).astype(
-        np.uint8
-    )
+    return np.select([high == 0, high > low], [metrics.STATIC, metrics.MOTION], metrics.UNKNOWN).astype(np.uint8)
 
 
 def _open(folder: Path) -> Footage:

@@ -49,15 +49,11 @@ def photon_scene(frames: int = 1000, size: tuple[int, int] = (150, 150), seed: i
     up and right, and from half time down and right.
     """
     picture, shape = 0.3 + 2.5 * landscape(size, seed), aeroplane(size)
-    backgrounds = (
-        np.stack([shifted(picture, -t / 50, -t / 50) for t in range(frames)]).clip(0).astype(np.float32)
-    )
+    backgrounds = np.stack([shifted(picture, -t / 50, -t / 50) for t in range(frames)]).clip(0).astype(np.float32)
     places = ((size[0] // 6 + abs(t - frames // 2), size[1] // 8 + t) for t in range(frames))
     masks = np.stack([np.roll(shape, place, (0, 1)) for place in places])
     rates = np.where(masks, np.float32(5), backgrounds)
-    return PhotonScene(
-        np.random.default_rng(seed).poisson(rates).astype(np.float32), rates, backgrounds, masks
-    )
+    return PhotonScene(np.random.default_rng(seed).poisson(rates).astype(np.float32), rates, backgrounds, masks)
 
 
 def street(
@@ -67,9 +63,7 @@ def street(
     rng, (height, width) = np.random.default_rng(seed), size
     y, x = np.mgrid[:height, :width] / np.array(size)[:, None, None]
     water = (y > 0.72 + 0.04 * np.sin(9 * x))[..., None]
-    ground = np.where(water, [0.25, 0.42, 0.62], [0.52, 0.56, 0.38]) * (
-        0.65 + 0.6 * landscape(size, seed)[..., None]
-    )
+    ground = np.where(water, [0.25, 0.42, 0.62], [0.52, 0.56, 0.38]) * (0.65 + 0.6 * landscape(size, seed)[..., None])
     shapes = (
         (0.2, 1.3, 0.1, [0.85, 0.15, 0.1]),
         (0.5, -1.0, 0.3, [0.1, 0.1, 0.25]),

@@ -78,9 +78,5 @@ def find_folders(root: Path, depth: int, is_video: Callable[[Path], bool]) -> li
     """The video folders at most `depth` levels under `root`, or `root` itself."""
     if is_video(root):
         return [root]
-    children = (
-        sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
-        if depth
-        else []
-    )
+    children = sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith((".", "__"))) if depth else []
     return [folder for child in children for folder in find_folders(child, depth - 1, is_video)]

@@ -83,9 +83,7 @@ def _without_spikes(counts: Image, expected: Image) -> Image:
 def init(shape: tuple[int, int], config: Adaptive) -> State:
     zeros = jnp.zeros(shape)
     background = fixed_share.init(zeros, len(config.background_dynamics))
-    return State(
-        background, fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)), jnp.zeros(shape)
-    )
+    return State(background, fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)), jnp.zeros(shape))
 
 
 class _Noise(NamedTuple):
@@ -143,9 +141,7 @@ def _foreground_problem(phi: Image, seen: Array, noise: _Noise, config: Adaptive
     unit = size * noise.deviation
     return Problem(
         lambda phi, y: 9 * box_mean(_cell_sums(precision * phi * (phi / 2 - y)), 1),
-        lambda phi, y: tv_prox(phi + size * (y - phi), config.foreground_penalty * unit, config.iterations)[
-            0
-        ],
+        lambda phi, y: tv_prox(phi + size * (y - phi), config.foreground_penalty * unit, config.iterations)[0],
         lambda stack: soft_threshold(config.foreground_dynamics(stack), config.soft_threshold * unit[None]),
         functools.partial(_over_pixels, shape=phi.shape),
     )
@@ -171,7 +167,5 @@ def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimate
     mask &= size > 0.3 * local_max(size, 2)
     presence = _cell_sums(size**2 / noise.variance) + 1e-9
     weights = (phi.weights * presence[None]).sum(axis=(1, 2)) / presence.sum()
-    estimates = Estimates(
-        beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, weights
-    )
+    estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, weights)
     return State(back, fore, support), estimates

@@ -25,9 +25,7 @@ class Dynamics(Protocol):
 
 def _interpolate(shifts: Float[np.ndarray, " expert"], axis: int, padded: Array) -> Array:
     """Lagrange interpolation on five pixels. It adds to the centre pixel, so that a constant stays exact."""
-    view = {
-        i: jax.lax.slice_in_dim(padded, 2 + i, padded.shape[axis] - 2 + i, axis=axis) for i in range(-2, 3)
-    }
+    view = {i: jax.lax.slice_in_dim(padded, 2 + i, padded.shape[axis] - 2 + i, axis=axis) for i in range(-2, 3)}
     result = view[0]
     for i in (-2, -1, 1, 2):
         weight = np.prod([(-shifts - j) / (i - j) for j in view if j != i], axis=0)

@@ -62,9 +62,7 @@ def init(estimate: ArrayLike, experts: int, regions: tuple[int, ...] = ()) -> St
 
 def mix(weights: Array, experts: Experts) -> Estimate:
     """The experts' weighted sum; term by term, since XLA's CPU reduction over a short first axis is slow."""
-    return unfused(
-        lambda w, x: functools.reduce(jnp.add, (w[i] * x[i] for i in range(len(x)))), weights, experts
-    )
+    return unfused(lambda w, x: functools.reduce(jnp.add, (w[i] * x[i] for i in range(len(x)))), weights, experts)
 
 
 def step(state: State, observation: Any, problem: Problem, config: Sharing) -> tuple[State, Info]:

@@ -81,9 +81,7 @@ def soft_threshold(x: Array, amount: ArrayLike) -> Array:
 
 def init(shape: tuple[int, int], config: Published) -> State:
     background = fixed_share.init(jnp.ones(shape), len(config.background.dynamics))
-    return State(
-        background, fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics)), jnp.zeros(())
-    )
+    return State(background, fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics)), jnp.zeros(()))
 
 
 def step(state: State, counts: Image, config: Published) -> tuple[State, Estimates]:
@@ -93,9 +91,7 @@ def step(state: State, counts: Image, config: Published) -> tuple[State, Estimat
     def descend(bank: Bank, estimate: Image, rate: Image) -> Image:
         size = jnp.maximum(bank.step_size, 1 / (time + 10))
         gradient = 1 - counts / (jnp.maximum(rate, 0) + gamma)
-        return tv_prox(estimate - size * gradient, size * bank.penalty, config.iterations, lower=bank.lower)[
-            0
-        ]
+        return tv_prox(estimate - size * gradient, size * bank.penalty, config.iterations, lower=bank.lower)[0]
 
     problem = Problem(
         lambda beta, y: background_fit(beta, y, gamma) + back.penalty * total_variation(beta),  # (8)
@@ -104,15 +100,11 @@ def step(state: State, counts: Image, config: Published) -> tuple[State, Estimat
     )
     background, beta = fixed_share.step(state.background, counts, problem, back.sharing)
     problem = Problem(
-        lambda phi, y: (
-            foreground_fit(phi, y, beta.filtered, gamma) + fore.penalty * total_variation(phi)
-        ),  # (9)
+        lambda phi, y: foreground_fit(phi, y, beta.filtered, gamma) + fore.penalty * total_variation(phi),  # (9)
         lambda phi, _: descend(fore, phi, beta.filtered + phi),
         lambda stack: soft_threshold(fore.dynamics(stack), config.soft_threshold),
     )
     foreground, phi = fixed_share.step(state.foreground, counts, problem, fore.sharing)
     mask = phi.filtered > config.mask_threshold
-    estimates = Estimates(
-        beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, phi.weights
-    )
+    estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, phi.weights)
     return State(background, foreground, time), estimates

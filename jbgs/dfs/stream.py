@@ -17,18 +17,12 @@ def init(shape: tuple[int, int], config: Config = DEFAULT) -> State:
     return adaptive.init(shape, config) if isinstance(config, Adaptive) else poisson.init(shape, config)
 
 
-def step(
-    state: State, counts: Real[ArrayLike, "height width"], config: Config = DEFAULT
-) -> tuple[State, Estimates]:
+def step(state: State, counts: Real[ArrayLike, "height width"], config: Config = DEFAULT) -> tuple[State, Estimates]:
     """Take in one frame of photon counts, which must be finite and not negative."""
     counts = jnp.asarray(counts, jnp.float32)
     if counts.shape != (shape := state.background.predictions.shape[1:]):
         raise ValueError(f"This state is for frames of shape {shape}, not {counts.shape}.")
-    return (
-        adaptive.step(state, counts, config)
-        if isinstance(config, Adaptive)
-        else poisson.step(state, counts, config)
-    )
+    return adaptive.step(state, counts, config) if isinstance(config, Adaptive) else poisson.step(state, counts, config)
 
 
 def run(

@@ -38,9 +38,7 @@ def check_frame(image: Picture, where: str) -> Picture:
     if image.ndim not in (2, 3) or not image.size or image.shape[2:] > (4,):
         raise InputError(f"{where}: has shape {image.shape}, not (height, width) or (height, width, 1 to 4)")
     if image.shape[0] * image.shape[1] > MAX_PIXELS:
-        raise InputError(
-            f"{where}: {image.shape[1]}×{image.shape[0]} is past the limit of {MAX_PIXELS:,} pixels"
-        )
+        raise InputError(f"{where}: {image.shape[1]}×{image.shape[0]} is past the limit of {MAX_PIXELS:,} pixels")
     image = np.atleast_3d(image)
     image = image[..., : 3 if image.shape[2] >= 3 else 1]
     if image.dtype.kind == "f" and not np.isfinite(image).all():
@@ -151,7 +149,5 @@ def open_clip(source: Source) -> Clip:
         raise InputError(f"{path}: no such file or folder")
     with reading(path):
         if path.is_dir():
-            return clip_of_images(
-                str(path), image_files(path / "input" if (path / "input").is_dir() else path)
-            )
+            return clip_of_images(str(path), image_files(path / "input" if (path / "input").is_dir() else path))
         return _open_file(path)

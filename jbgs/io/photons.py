@@ -39,9 +39,7 @@ def _photon_transfer(mean: np.ndarray, variance: np.ndarray) -> Detector | None:
     groups = np.array_split(np.argsort(mean), max(min(len(mean) // 50, 24), 1))
     x = np.array([mean[group].mean() for group in groups])
     # Capped, so that a few flickering pixels do not lift their group.
-    y = np.array(
-        [np.minimum(variance[group], 2 * np.quantile(variance[group], 0.75)).mean() for group in groups]
-    )
+    y = np.array([np.minimum(variance[group], 2 * np.quantile(variance[group], 0.75)).mean() for group in groups])
     if len(groups) < 4 or not (np.ptp(x) and np.ptp(y)) or np.corrcoef(x, y)[0, 1] < 0.8:
         return None
     gain, intercept = np.polyfit(x, y, 1, w=1 / (y + 0.1 * y.mean()))
@@ -77,9 +75,7 @@ def to_counts(values: Float[np.ndarray, "height width"], detector: Detector, whe
     """Counts as float32. Read noise may dip a little below the offset; a count cannot."""
     counts = (values - detector.offset) / detector.gain
     if values.min() < 0 and counts.min() < (0 if detector == Detector() else -10):
-        raise InputError(
-            f"{where}: holds {values.min():g}, a negative count; give --offset if that is no error"
-        )
+        raise InputError(f"{where}: holds {values.min():g}, a negative count; give --offset if that is no error")
     if counts.max() > _MOST_COUNTS:
         raise InputError(f"{where}: holds {values.max():g}, past the limit of {_MOST_COUNTS:g} counts")
     return np.maximum(counts, 0).astype(np.float32)

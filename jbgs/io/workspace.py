@@ -104,9 +104,7 @@ class Workspace:
         root = self.root.resolve()
         for path in inputs if self._written["files"] else ():
             if Path(os.path.relpath(path.resolve(), root)).as_posix() in self._written["files"]:
-                raise OutputError(
-                    f"{path}: this input is a result that the run would replace; use another --out"
-                )
+                raise OutputError(f"{path}: this input is a result that the run would replace; use another --out")
 
     def path(self, name: str) -> Path:
         """Where to write the result that will be published as `name`."""

@@ -57,17 +57,13 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
     above, below = ((first + rounded(centres)).ravel().astype(np.int32) for rounded in (np.floor, np.ceil))
     share = np.tile(centres % 1, len(first)).astype(np.float32)[:, None]
     lines = image.reshape(-1, size[1])
-    return unfused(lambda x: x[above] + share * (x[below] - x[above]), lines).reshape(
-        *image.shape[:-2], *size
-    )
+    return unfused(lambda x: x[above] + share * (x[below] - x[above]), lines).reshape(*image.shape[:-2], *size)
 
 
 def gradient(image: Plane) -> tuple[Plane, Plane]:
     """Central differences down and across."""
     padded = unfused(lambda x: jnp.pad(x, [(0, 0)] * (image.ndim - 2) + [(1, 1)] * 2, "edge"), image)
-    return (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2, (
-        padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
-    ) / 2
+    return (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2, (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2
 
 
 def coordinates(size: tuple[int, int], unit: float) -> tuple[Float[Array, "height width"], ...]:

@@ -45,9 +45,7 @@ def _index_library(grid: Grid) -> ModuleType:
     return np if grid[0].size * grid[1].size <= 20_000 else jnp
 
 
-def _gather_sum(
-    table: Float[Array, "batch n channel"], picks: list[tuple[Any, Any]], xp: ModuleType
-) -> Array:
+def _gather_sum(table: Float[Array, "batch n channel"], picks: list[tuple[Any, Any]], xp: ModuleType) -> Array:
     """Sum, over `picks` of (index, valid), of the rows of `table` at the valid indices."""
     batch, size, channels = table.shape
     # One flat table: a gather that keeps a batch axis is followed by a transposition.
@@ -74,8 +72,7 @@ def patches(
     """Every window of the zero-padded image."""
     xp = _index_library(grid)
     row, column = (
-        xp.arange(axis.windows)[:, None] * axis.stride + xp.arange(axis.kernel)[None] - axis.padding
-        for axis in grid
+        xp.arange(axis.windows)[:, None] * axis.stride + xp.arange(axis.kernel)[None] - axis.padding for axis in grid
     )
     row, column = row[:, None, :, None], column[None, :, None, :]
     batch, height, width, channels = image.shape
@@ -100,9 +97,9 @@ def overlap_add(
     picks, xp = [], _index_library(grid)
     for lags in itertools.product(range(grid[0].overlap), range(grid[1].overlap)):
         (i, u, row_valid), (j, v, column_valid) = map(_covering, (xp, xp), grid, lags)
-        index = ((i * columns * kernel_height + u) * kernel_width)[:, None] + (
-            j * kernel_height * kernel_width + v
-        )[None]
+        index = ((i * columns * kernel_height + u) * kernel_width)[:, None] + (j * kernel_height * kernel_width + v)[
+            None
+        ]
         picks.append((index, row_valid[:, None] & column_valid[None]))
     return _gather_sum(table, picks, xp)
 

@@ -35,9 +35,7 @@ def _divergence(dual: Dual) -> Image:
 def total_variation(image: Image, isotropic: bool = True) -> Float[Array, "*batch"]:
     """The sum of the lengths of forward differences, which are zero past the border."""
     down, across = _gradient(image)
-    return (jnp.sqrt(down**2 + across**2) if isotropic else jnp.abs(down) + jnp.abs(across)).sum(
-        axis=(-2, -1)
-    )
+    return (jnp.sqrt(down**2 + across**2) if isotropic else jnp.abs(down) + jnp.abs(across)).sum(axis=(-2, -1))
 
 
 def tv_prox(
@@ -71,9 +69,7 @@ def tv_prox(
 
     def iterate(_: int, state: tuple[Dual, Dual, Array]) -> tuple[Dual, Dual, Array]:
         old, ahead, t = state
-        ascent = unfused(
-            lambda x, d: jax.tree.map(lambda d, g: d + g / 8, d, _gradient(x)), primal(ahead), ahead
-        )
+        ascent = unfused(lambda x, d: jax.tree.map(lambda d, g: d + g / 8, d, _gradient(x)), primal(ahead), ahead)
         new = project(ascent)
         next_t = (1 + jnp.sqrt(1 + 4 * t * t)) / 2
         return new, jax.tree.map(lambda n, o: n + (t - 1) / next_t * (n - o), new, old), next_t

@@ -16,10 +16,7 @@ def _slide(image: Array, radius: int, combine: Callable[[Array, Array], Array], 
     reach = [min(radius, n - 1) for n in image.shape[-2:]]
 
     def along(axis: int, padded: Array) -> Array:
-        views = (
-            jax.lax.slice_in_dim(padded, i, i + image.shape[axis], axis=axis)
-            for i in range(2 * reach[axis] + 1)
-        )
+        views = (jax.lax.slice_in_dim(padded, i, i + image.shape[axis], axis=axis) for i in range(2 * reach[axis] + 1))
         return functools.reduce(combine, views)
 
     margins = [(0, 0)] * (image.ndim - 2) + [(r, r) for r in reach]
@@ -30,8 +27,7 @@ def _slide(image: Array, radius: int, combine: Callable[[Array, Array], Array], 
 def box_mean(image: Float[Array, "... height width"], radius: int) -> Float[Array, "... height width"]:
     """Mean over the (2·radius + 1)² window around each pixel."""
     rows, columns = (
-        np.minimum(np.arange(n), radius) + np.minimum(np.arange(n)[::-1], radius) + 1
-        for n in image.shape[-2:]
+        np.minimum(np.arange(n), radius) + np.minimum(np.arange(n)[::-1], radius) + 1 for n in image.shape[-2:]
     )
     share = jnp.outer(jnp.asarray(1 / rows, image.dtype), jnp.asarray(1 / columns, image.dtype))
     return _slide(image, radius, jnp.add, 0) * jnp.broadcast_to(share, image.shape)

@@ -30,9 +30,7 @@ def _region(roi: ArrayLike | None, model: Model) -> Region | None:
     return np.asarray(roi, bool)
 
 
-def segment(
-    frames: Source, method: Recipe | Model = FAST, roi: ArrayLike | None = None, **options: Any
-) -> Result:
+def segment(frames: Source, method: Recipe | Model = FAST, roi: ArrayLike | None = None, **options: Any) -> Result:
     """Backgrounds and masks of all frames, by a trained model or by a recipe that is first `fit` to them."""
     clip = open_clip(frames)
     model = method if isinstance(method, Model) else fit(clip, method, **options)

@@ -45,7 +45,5 @@ def device_name() -> str:
 
 def environment() -> dict[str, Any]:
     """The device and the versions, for a record of a run."""
-    versions = {
-        name: importlib.metadata.version(name) for name in ("jbgs", "jax", "jaxlib", "flax", "optax", "numpy")
-    }
+    versions = {name: importlib.metadata.version(name) for name in ("jbgs", "jax", "jaxlib", "flax", "optax", "numpy")}
     return {"device": device_name(), "versions": {"python": platform.python_version(), **versions}}

@@ -34,9 +34,7 @@ class Run:
     dataset: str
 
     def place(self, kind: str, video: Video) -> str:
-        return Path(
-            self.folder, kind, "" if video.category == video.name else video.category, video.name
-        ).as_posix()
+        return Path(self.folder, kind, "" if video.category == video.name else video.category, video.name).as_posix()
 
     def outcome(self, out: Path, video: Video) -> Path:
         """Where workers leave this video's latest result."""
@@ -44,18 +42,14 @@ class Run:
 
     def key(self, video: Video) -> str:
         """Keeps results of other settings or another copy of the dataset out of the table."""
-        return fingerprint(
-            to_json(self.recipe(video)), self.options.seed, self.options.is_complex, self.dataset
-        )
+        return fingerprint(to_json(self.recipe(video)), self.options.seed, self.options.is_complex, self.dataset)
 
 
 def select(videos: list[Video], names: Sequence[str], categories: Sequence[str]) -> list[Video]:
     """The named videos and those of the named categories, or all if none is named."""
     for wanted, known in ((names, [v.name for v in videos]), (categories, [v.category for v in videos])):
         if unknown := set(wanted) - set(known):
-            raise InputError(
-                f"The dataset has no {', '.join(sorted(unknown))}; it has {', '.join(sorted(set(known)))}"
-            )
+            raise InputError(f"The dataset has no {', '.join(sorted(unknown))}; it has {', '.join(sorted(set(known)))}")
     return [v for v in videos if v.name in names or v.category in categories or not (names or categories)]
 
 
@@ -124,19 +118,13 @@ def run_videos(
 
 
 def _mean(rows: Sequence[Scores]) -> Scores:
-    return {
-        name: statistics.fmean(row[name] for row in rows)
-        for name, x in rows[0].items()
-        if isinstance(x, float)
-    }
+    return {name: statistics.fmean(row[name] for row in rows) for name, x in rows[0].items() if isinstance(x, float)}
 
 
 def merge(benchmark: Benchmark, videos: Sequence[Video], run: Run, out: Path) -> Scores:
     """The scores of one run so far: a category is the mean of its videos, an average that of its categories."""
     paths = {video: run.outcome(out, video) for video in videos}
-    latest = {
-        v.name: json.loads(path.read_bytes()).get(run.key(v)) for v, path in paths.items() if path.exists()
-    }
+    latest = {v.name: json.loads(path.read_bytes()).get(run.key(v)) for v, path in paths.items() if path.exists()}
     outcomes = {name: outcome for name, outcome in latest.items() if outcome}
     scored = {name: outcome for name, outcome in outcomes.items() if "error" not in outcome}
     categories = {

@@ -96,13 +96,9 @@ def _plate(path: Path, _: Clip) -> Iterator[Sink]:
 @contextlib.contextmanager
 def _activity(path: Path, clip: Clip) -> Iterator[Sink]:
     def write(block: Block) -> None:
-        for frame, (seconds, mask) in enumerate(
-            zip(block.seconds, block.result.masks, strict=True), block.start + 1
-        ):
+        for frame, (seconds, mask) in enumerate(zip(block.seconds, block.result.masks, strict=True), block.start + 1):
             area = np.count_nonzero(mask)
-            table.writerow(
-                [frame, "" if seconds is None else f"{seconds:.3f}", area, f"{area / mask.size:.6f}"]
-            )
+            table.writerow([frame, "" if seconds is None else f"{seconds:.3f}", area, f"{area / mask.size:.6f}"])
 
     with path.open("w", newline="") as file:
         table = csv.writer(file)

@@ -33,9 +33,7 @@ def _evenly_spaced(clip: Clip, most: int, levels: Levels, monitor: Monitor) -> I
                 yield to_rgb8(frame, levels)
             report(index + 1)
     if kept < 2:
-        raise InputError(
-            f"{clip.name}: one frame cannot show what is background; give more, or a trained model"
-        )
+        raise InputError(f"{clip.name}: one frame cannot show what is background; give more, or a trained model")
 
 
 @jax.jit
@@ -51,9 +49,7 @@ def training_frames(
     if min(height, width) < MIN_SIDE:
         raise InputError(f"{clip.name}: frames of {width}×{height} are under {MIN_SIDE} pixels a side")
     if (survey := recipe.survey) is None:
-        return FrameStore(
-            _evenly_spaced(clip, MOST_BYTES // (3 * height * width), levels, monitor), folder
-        ), None
+        return FrameStore(_evenly_spaced(clip, MOST_BYTES // (3 * height * width), levels, monitor), folder), None
     frames = read_ahead(_evenly_spaced(clip, survey.frames, levels, monitor))
     pictures = np.stack([np.asarray(_working_bytes(frame, survey)) for frame in frames])
     scene = survey_scene(pictures, survey, monitor)

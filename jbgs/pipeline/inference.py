@@ -49,17 +49,13 @@ def infer(model: Model, frames: Frames, region: Region | None, micro_batch: int)
             score, mask = jnp.where(region[None], score, 0), mask & region[None]
         return to_bytes(background), mask, noise, score
 
-    results = jax.lax.map(
-        piece, frames.reshape(-1, largest_divisor(len(frames), micro_batch), *frames.shape[1:])
-    )
+    results = jax.lax.map(piece, frames.reshape(-1, largest_divisor(len(frames), micro_batch), *frames.shape[1:]))
     return tuple(x.reshape(-1, *x.shape[2:]) for x in results)
 
 
 def check_size(what: str, size: tuple[int, ...], frames: tuple[int, ...]) -> None:
     if size != frames:
-        raise InputError(
-            f"{what}: is for frames of {size[1]}×{size[0]}, but these are {frames[1]}×{frames[0]}"
-        )
+        raise InputError(f"{what}: is for frames of {size[1]}×{size[0]}, but these are {frames[1]}×{frames[0]}")
 
 
 def levels_for(model: Model, clip: Clip) -> Levels:

@@ -43,9 +43,7 @@ class PoissonJob:
 
 
 @jax.jit(donate_argnums=0)
-def _advance(
-    state: dfs.State, frames: jax.Array, count: int, config: Any
-) -> tuple[dfs.State, dict[str, jax.Array]]:
+def _advance(state: dfs.State, frames: jax.Array, count: int, config: Any) -> tuple[dfs.State, dict[str, jax.Array]]:
     """The first `count` frames of a block, so that one program serves the last block too."""
 
     def step(state: dfs.State, counts: jax.Array) -> tuple[dfs.State, dict[str, jax.Array]]:
@@ -93,9 +91,7 @@ def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Moni
             write_mask(masks, index, mask)
 
     with contextlib.ExitStack() as stack:
-        writers = {
-            name: NpyWriter(space.path(f"{name}.npy"), shapes[name], np.float32, done) for name in _ARRAYS
-        }
+        writers = {name: NpyWriter(space.path(f"{name}.npy"), shapes[name], np.float32, done) for name in _ARRAYS}
         files = {name: stack.enter_context(contextlib.closing(writer)) for name, writer in writers.items()}
         masks, writer, last = space.path("masks"), stack.enter_context(WriteBehind()), time.monotonic()
         report = stack.enter_context(monitor.stage("infer", job.clip.count, done))
@@ -128,9 +124,7 @@ def _summary(count: int, space: Workspace) -> Summary:
         }
     for bank in ("background", "foreground"):
         weights = arrays[f"{bank}_weights"][:: math.ceil(count / 20_000)]
-        summary.curves[f"{bank.capitalize()} experts' weights"] = {
-            f"expert {i}": w for i, w in enumerate(weights.T)
-        }
+        summary.curves[f"{bank.capitalize()} experts' weights"] = {f"expert {i}": w for i, w in enumerate(weights.T)}
     return summary
 
 

@@ -20,16 +20,12 @@ PAPER = override(dfs.Published(), {f"{bank}.dynamics": shifts for bank, shifts i
 _METHODS = {
     "DFS as published": PAPER,
     "DFS without dynamics": override(PAPER, {f"{bank}.dynamics": dfs.compass() for bank in PERIODIC}),
-    "DFS, adaptive": override(
-        dfs.Adaptive(), {f"{bank}_dynamics": shifts for bank, shifts in PERIODIC.items()}
-    ),
+    "DFS, adaptive": override(dfs.Adaptive(), {f"{bank}_dynamics": shifts for bank, shifts in PERIODIC.items()}),
 }
 
 
 @jax.jit
-def moving_average(
-    counts: Float[Array, "frame height width"], alpha: float
-) -> Float[Array, "frame height width"]:
+def moving_average(counts: Float[Array, "frame height width"], alpha: float) -> Float[Array, "frame height width"]:
     """The baseline of section 3."""
 
     def step(sums: tuple[Array, Array], frame: Array) -> tuple[tuple[Array, Array], Array]:
@@ -73,8 +69,7 @@ def _regret(estimates: dfs.Estimates, scene: PhotonScene) -> Float[np.ndarray, "
     """The summed Poisson loss of the predictions, beyond that of the true rates."""
     predicted = np.maximum(estimates.predicted_background + estimates.predicted_foreground, 0)[:-1]
     losses = [
-        (r - scene.counts[1:] * np.log(r + PAPER.stability)).sum(axis=(1, 2))
-        for r in (predicted, scene.rates[1:])
+        (r - scene.counts[1:] * np.log(r + PAPER.stability)).sum(axis=(1, 2)) for r in (predicted, scene.rates[1:])
     ]
     return np.cumsum(losses[0] - losses[1])
 

@@ -29,9 +29,7 @@ class Tally:
             if labels.shape != mask.shape:
                 sizes = (f"{x.shape[1]}×{x.shape[0]}" for x in (labels, mask))
                 raise InputError(
-                    "{}: frame {} is labelled at {}, but its mask is {}".format(
-                        self.truth.name, index + 1, *sizes
-                    )
+                    "{}: frame {} is labelled at {}, but its mask is {}".format(self.truth.name, index + 1, *sizes)
                 )
             self._counts += np.asarray(_confusion(mask, labels))
             self._seen.add(index)
@@ -56,9 +54,7 @@ def score_folder(folder: Path, truth: Truth) -> dict[str, Any]:
     """Score a folder of masks that are numbered from 1, or from 0 if there is such a mask."""
     files, tally = numbered_images(folder / "masks" if (folder / "masks").is_dir() else folder), Tally(truth)
     first = min(min(files), 1)
-    wanted = (
-        (number - first, read_mask(path)) for number, path in files.items() if number - first in truth.frames
-    )
+    wanted = ((number - first, read_mask(path)) for number, path in files.items() if number - first in truth.frames)
     for index, mask in read_ahead(wanted):
         tally.add(index, mask)
     return tally.scores()

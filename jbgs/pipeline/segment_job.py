@@ -71,9 +71,7 @@ def _trained(job: SegmentJob, recipe: Recipe, monitor: Monitor) -> Checkpoint:
     return checkpoint._replace(model=override(checkpoint.model, {"recipe.decision": recipe.decision}))
 
 
-def _observe(
-    block: Block, wanted: set[int], summary: Summary, areas: list[float], tally: Tally | None
-) -> None:
+def _observe(block: Block, wanted: set[int], summary: Summary, areas: list[float], tally: Tally | None) -> None:
     for i, mask in enumerate(block.result.masks):
         areas.append(np.count_nonzero(mask) / mask.size)
         if tally:
@@ -104,12 +102,8 @@ def _write_results(job: SegmentJob, model: Model, region: Any, space: Workspace,
     tally = Tally(job.truth) if job.truth else None
     with contextlib.ExitStack() as stack:
         exports = (EXPORTS[name] for name in job.exports)
-        sinks = [
-            stack.enter_context(export(space.path(job.name(name)), job.clip)) for name, export in exports
-        ]
-        for block in stack.enter_context(
-            contextlib.closing(segment_blocks(model, job.clip, region, monitor))
-        ):
+        sinks = [stack.enter_context(export(space.path(job.name(name)), job.clip)) for name, export in exports]
+        for block in stack.enter_context(contextlib.closing(segment_blocks(model, job.clip, region, monitor))):
             for sink in sinks:
                 sink(block)
             _observe(block, wanted, summary, areas, tally)

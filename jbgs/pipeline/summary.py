@@ -20,9 +20,7 @@ SAMPLES = 6
 class Summary:
     record: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The content of `run.json`."""
-    samples: dict[int, dict[str, UInt8[np.ndarray, "height width *channel"]]] = dataclasses.field(
-        default_factory=dict
-    )
+    samples: dict[int, dict[str, UInt8[np.ndarray, "height width *channel"]]] = dataclasses.field(default_factory=dict)
     """By frame, from 0: pictures by caption."""
     curves: dict[str, dict[str, Float[np.ndarray, " x"]]] = dataclasses.field(default_factory=dict)
     """By chart: lines by name."""

@@ -49,9 +49,7 @@ def _choose_views(likeness: np.ndarray, relate: Relate) -> list[tuple[int, np.nd
         nearest = sorted((view for view, _ in views), key=lambda view: -likeness[frame, view])[:2]
         if len(views) < MOST_VIEWS and not any(_within(relate(view, frame), _VIEW_REACH) for view in nearest):
             tried = _evenly(np.flatnonzero(likeness[frame] > 0.35), 2 * VIEW_FRAMES)
-            members = np.array(
-                [other for other in tried.tolist() if _within(relate(frame, other), _PLATE_REACH)]
-            )
+            members = np.array([other for other in tried.tolist() if _within(relate(frame, other), _PLATE_REACH)])
             # From fewer frames, objects would stay in the plate.
             if len(members) >= min(6, len(likeness)):
                 views.append((frame, _evenly(members, VIEW_FRAMES)))
@@ -60,25 +58,19 @@ def _choose_views(likeness: np.ndarray, relate: Relate) -> list[tuple[int, np.nd
 
 def _moving_scene(pictures: np.ndarray, features: Features, config: Survey, monitor: Monitor) -> Scene | None:
     likeness = np.stack([jax.jit(survey.likeness)(features, i) for i in range(len(pictures))])
-    relate = functools.cache(
-        lambda view, other: jax.device_get(jax.jit(survey.relate)(features, view, other))
-    )
+    relate = functools.cache(lambda view, other: jax.device_get(jax.jit(survey.relate)(features, view, other)))
     views, plates, length = _choose_views(likeness, relate), [], min(VIEW_FRAMES, len(pictures))
     with monitor.stage("survey", len(views)) as report:
         for view, members in views:
             filled = np.resize(members, length)
             homographies = np.stack([relate(view, other)[0] for other in filled.tolist()])
             used = np.arange(length) < len(members)
-            plates.append(
-                jax.device_get(jax.jit(survey.view_plate)(pictures[filled], homographies, used, config))
-            )
+            plates.append(jax.device_get(jax.jit(survey.view_plate)(pictures[filled], homographies, used, config)))
             report(len(plates))
     return Scene(*jax.tree.map(lambda *parts: np.stack(parts), *plates)) if plates else None
 
 
-def survey_scene(
-    pictures: UInt8[np.ndarray, "frame 3 height width"], config: Survey, monitor: Monitor
-) -> Scene:
+def survey_scene(pictures: UInt8[np.ndarray, "frame 3 height width"], config: Survey, monitor: Monitor) -> Scene:
     """If no homography fits a camera that moves, it gets one still plate, and the autoencoder has to do the rest."""
     with monitor.stage("survey"):
         if config.registration:
@@ -88,6 +80,4 @@ def survey_scene(
                 scene = _moving_scene(pictures, jax.jit(survey.frame_features)(pictures), config, monitor)
                 if scene is not None:
                     return scene
-        return Scene(
-            np.asarray(jax.jit(survey.still_plate)(_evenly(pictures, STILL_FRAMES), config))[None], None
-        )
+        return Scene(np.asarray(jax.jit(survey.still_plate)(_evenly(pictures, STILL_FRAMES), config))[None], None)

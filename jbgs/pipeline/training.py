@@ -60,9 +60,7 @@ class _Trainer:
     def start(self, model: Model) -> Checkpoint:
         with self.monitor.stage("compile"):
             state = _start(self.options.seed, model.recipe, model.size)
-        return Checkpoint(
-            dataclasses.replace(model, params=state.params), np.zeros(0, np.float32), state.moments
-        )
+        return Checkpoint(dataclasses.replace(model, params=state.params), np.zeros(0, np.float32), state.moments)
 
     def _place(self, tree: object) -> jax.Array:
         if (mesh := self.options.mesh) is None:
@@ -102,9 +100,7 @@ class _Trainer:
 
         def snapshot() -> Checkpoint:
             params, moments = jax.tree.map(np.array, (state.params, state.moments))
-            return Checkpoint(
-                dataclasses.replace(model, params=params), np.array(losses, np.float32), moments
-            )
+            return Checkpoint(dataclasses.replace(model, params=params), np.array(losses, np.float32), moments)
 
         with self.monitor.stage("train", recipe.training.steps, len(losses)) as report:
             for frames, batches in self._feed(recipe, range(len(losses), stop), per_call):
@@ -130,9 +126,7 @@ class _Trainer:
         size = train.largest_divisor(len(numbers), devices.micro_batch(model.recipe, model.size))
         params = jax.device_put(model.params)
         with self.monitor.stage("complexity test"):
-            outputs = (
-                _reconstruct(model.recipe, params, self.store.take(part)) for part in batched(numbers, size)
-            )
+            outputs = (_reconstruct(model.recipe, params, self.store.take(part)) for part in batched(numbers, size))
             backgrounds = np.concatenate([np.asarray(x)[:, ::stride, ::stride, :3].copy() for x in outputs])
             return float(jax.jit(background_variation)(backgrounds, model.recipe.loss.soft_threshold))
 
@@ -146,9 +140,7 @@ def _check_finite(values: list[float], step: int) -> None:
 
 def probe_steps(recipe: Recipe) -> int:
     """The steps before the complexity test, or all of them."""
-    return (
-        round(recipe.training.steps * recipe.complexity.after) if recipe.complexity else recipe.training.steps
-    )
+    return round(recipe.training.steps * recipe.complexity.after) if recipe.complexity else recipe.training.steps
 
 
 def train_model(
@@ -172,9 +164,7 @@ def train_model(
         if test := recipe.complexity:
             checkpoint = trainer.advance(checkpoint, probe_steps(recipe))
             if trainer.variation(checkpoint.model, test.frames) > test.threshold:
-                checkpoint = trainer.start(
-                    dataclasses.replace(untrained, recipe=settled(recipe, True, len(store)))
-                )
+                checkpoint = trainer.start(dataclasses.replace(untrained, recipe=settled(recipe, True, len(store))))
         checkpoint = trainer.advance(checkpoint, checkpoint.model.recipe.training.steps)
     checkpoint = checkpoint._replace(moments=None)
     save(checkpoint)

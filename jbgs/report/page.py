@@ -51,9 +51,7 @@ def render(summary: Summary) -> str:
     return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
         record=record,
         scores=sections["Scores"],
-        samples={
-            i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()
-        },
+        samples={i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()},
         charts={title: _chart(lines) for title, lines in summary.curves.items()},
         tables={title: list(_flatten(part)) for title, part in (sections | {"Run": record}).items() if part},
     )

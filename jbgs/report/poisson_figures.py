@@ -24,9 +24,7 @@ def _pictures(title: str, pictures: dict[str, np.ndarray], white: float = 5) -> 
 
 def _curves(panels: dict[str, dict[str, np.ndarray]]) -> Figure:
     figure = Figure((9, 3.2 * len(panels)), layout="constrained")
-    for axis, (label, lines) in zip(
-        figure.subplots(len(panels), squeeze=False)[:, 0], panels.items(), strict=True
-    ):
+    for axis, (label, lines) in zip(figure.subplots(len(panels), squeeze=False)[:, 0], panels.items(), strict=True):
         for name, values in lines.items():
             axis.plot(values, label=name, linewidth=1)
         axis.set(xlabel="frame", ylabel=label)

@@ -12,9 +12,7 @@ from jbgs.io.images import read_image
 from jbgs.pipeline.experiment import Run
 
 
-def grid(
-    rows: Sequence[tuple[str, dict[str, np.ndarray]]], height: int = 160
-) -> UInt8[np.ndarray, "height width 3"]:
+def grid(rows: Sequence[tuple[str, dict[str, np.ndarray]]], height: int = 160) -> UInt8[np.ndarray, "height width 3"]:
     """Named rows of captioned pictures."""
     margin, text = 6, 18
     images = [[Image.fromarray(x) for x in pictures.values()] for _, pictures in rows]
@@ -26,9 +24,7 @@ def grid(
         for j, (caption, image) in enumerate(zip(pictures, images[i], strict=True)):
             left, top = margin + j * (width + margin), margin + i * (height + text + margin)
             draw.text((left, top), caption if j else f"{name}: {caption}", "black", font_size=13)
-            sheet.paste(
-                image.resize((max(round(height * image.width / image.height), 1), height)), (left, top + text)
-            )
+            sheet.paste(image.resize((max(round(height * image.width / image.height), 1), height)), (left, top + text))
     return np.asarray(sheet)
 
 
@@ -36,6 +32,4 @@ def sample_sheet(videos: Sequence[Video], run: Run, out: Path) -> UInt8[np.ndarr
     """For each video, the strip that its job saved."""
     strips = [(video.name, read_image(out / run.place("videos", video) / "sample.png")) for video in videos]
     captions = "frame", "background", "noise", "mask", "truth"
-    return grid(
-        [(name, dict(zip(captions, np.hsplit(strip, len(captions)), strict=True))) for name, strip in strips]
-    )
+    return grid([(name, dict(zip(captions, np.hsplit(strip, len(captions)), strict=True))) for name, strip in strips])

@@ -29,9 +29,7 @@ def exposure_gain(
     logs = jnp.log(jnp.maximum(jnp.stack([frame, plate]), 0) + DARK)
     down, across = gradient(logs[:, 0] + logs[:, 1] + logs[:, 2])
     shared = 2 * (down[0] * down[1] + across[0] * across[1])
-    agreement = (
-        jnp.maximum(shared / (down[0] ** 2 + down[1] ** 2 + across[0] ** 2 + across[1] ** 2 + 0.003), 0) ** 4
-    )
+    agreement = jnp.maximum(shared / (down[0] ** 2 + down[1] ** 2 + across[0] ** 2 + across[1] ** 2 + 0.003), 0) ** 4
     # A little weight everywhere, for scenes without edges.
     weights = (agreement + 0.003).ravel()
     return jnp.exp(jax.vmap(median, (0, None))((logs[0] - logs[1]).reshape(3, -1), weights))[:, None, None]

@@ -21,9 +21,7 @@ class Corrector(Autoencoder):
         frames, expected = pairs[..., :3], pairs[..., 3:]
         # Bounded, so that objects do not drown faint changes of light.
         latent = self.encoder(jnp.tanh((frames - expected) * 10).astype(compute_dtype(self.precision)))
-        change = self.decoder(latent).astype(jnp.float32) * self.param(
-            "gain", nn.initializers.zeros, (1, 1, 1, 4)
-        )
+        change = self.decoder(latent).astype(jnp.float32) * self.param("gain", nn.initializers.zeros, (1, 1, 1, 4))
         change += self.param("image", nn.initializers.zeros, (1, *change.shape[1:]))
         background = (expected + DARK) * jnp.exp(change[..., :3]) - DARK
         return jnp.concatenate([background, jax.nn.sigmoid(8 * change[..., 3:] - 5)], axis=-1)

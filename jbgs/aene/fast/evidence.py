@@ -49,18 +49,14 @@ class Evidence:
     iterations: int = static(default=16)
 
 
-def _blocks(
-    image: Float[Array, "channel height width"], side: int
-) -> Float[Array, "pixel channel rows columns"]:
+def _blocks(image: Float[Array, "channel height width"], side: int) -> Float[Array, "pixel channel rows columns"]:
     padded = jnp.pad(image, [(0, 0), *((0, -n % side) for n in image.shape[1:])], "edge")
     return jnp.stack([padded[:, i::side, j::side] for i in range(side) for j in range(side)])
 
 
 def _unblock(blocks: Float[Array, "pixel rows columns"], side: int) -> Plane:
     _, rows, columns = blocks.shape
-    return (
-        blocks.reshape(side, side, rows, columns).transpose(2, 0, 3, 1).reshape(rows * side, columns * side)
-    )
+    return blocks.reshape(side, side, rows, columns).transpose(2, 0, 3, 1).reshape(rows * side, columns * side)
 
 
 def _mean(blocks: Array) -> Array:
@@ -96,13 +92,9 @@ def _log_score(
 
     dim = dimness(expected)
     steady = (dim * config.luma_floor + 0.08 * expected) ** 2 + (config.learned_noise * noise) ** 2
-    steady += (config.same_texture * same * expected) ** 2 + (level < expected) * (
-        config.shadow * expected
-    ) ** 2
+    steady += (config.same_texture * same * expected) ** 2 + (level < expected) * (config.shadow * expected) ** 2
     # Colour is unreliable in highlights, and lost where they clip.
-    colour = (dim * config.chroma_floor + 0.02 * expected**2) ** 2 + (
-        0.06 * jnp.maximum(level, expected) ** 8
-    ) ** 2
+    colour = (dim * config.chroma_floor + 0.02 * expected**2) ** 2 + (0.06 * jnp.maximum(level, expected) ** 8) ** 2
     colour += (config.chroma_noise * deviations[1]) ** 2 + config.bleed**2 * local_max(_mean(chroma), 1)
     tolerances = (
         steady + (config.luma_noise * deviations[0]) ** 2,
@@ -130,9 +122,7 @@ def decide(
     side = 2 if height * width > 16_000 else 1
     frame, expected = unfused(lambda *x: [_blocks(image, side) for image in x], picture, prior)
     rows, columns = frame.shape[2:]
-    scores, edges = _log_score(
-        frame, expected[:, :3], _mean(expected[:, 3:]), resize(noise, (rows, columns)), config
-    )
+    scores, edges = _log_score(frame, expected[:, :3], _mean(expected[:, 3:]), resize(noise, (rows, columns)), config)
     # Clipped, so that area counts and not contrast. Outlines are cheaper along the frame's edges.
     evidence = jnp.clip(scores, -0.9, 1.2)
     cost = config.cleanup * 2.4 * math.sqrt(rows * columns / 76_800) / (1 + 7 * edges)

@@ -20,9 +20,7 @@ def _luma_and_chroma_squares(difference: Float[Array, "3 height width"]) -> Floa
     return jnp.stack([luma**2, u**2 + v**2])
 
 
-def still_background(
-    frames: UInt8[Array, "frame 4 height width"], coarse: tuple[int, int], config: Voting
-) -> Prior:
+def still_background(frames: UInt8[Array, "frame 4 height width"], coarse: tuple[int, int], config: Voting) -> Prior:
     """A robust mean of the frames that show the background, which are in order of time.
 
     A frame's fourth channel is 255 where it covers the scene, else 0. Votes are cast at the size `coarse`.

@@ -65,9 +65,7 @@ def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> P
     # Averaging whole rows is cheap, and leaves less to transpose.
     factor = max(f for f in range(1, height // size[0] + 1) if height % f == 0)
     rows = frame.reshape(-1, factor, width * 3)
-    lines = unfused(
-        lambda x: functools.reduce(jnp.add, (to_unit(x[:, i]) for i in range(factor))) / factor, rows
-    )
+    lines = unfused(lambda x: functools.reduce(jnp.add, (to_unit(x[:, i]) for i in range(factor))) / factor, rows)
     return resize(unfused(lambda x: jnp.moveaxis(x, -1, 0), lines.reshape(-1, width, 3)), size)
 
 

@@ -31,9 +31,7 @@ def frame_features(pictures: Pictures) -> Features:
 
 def camera_moves(features: Features, pairs: Int[Array, "pair 2"]) -> Bool[Array, ""]:
     """Whether the whole picture moves between frames more often than a large object moves over a still rest."""
-    moved, still = jax.lax.map(
-        lambda p: registration.camera_votes(_pick(features, p[0]), _pick(features, p[1])), pairs
-    )
+    moved, still = jax.lax.map(lambda p: registration.camera_votes(_pick(features, p[0]), _pick(features, p[1])), pairs)
     camera = (8 * still <= moved) * jnp.select([moved >= 18, moved >= 8], [1.0, 0.15])
     return camera.sum() >= 1 + jnp.sum((still >= 2) & (4 * still > moved))
 
@@ -43,9 +41,7 @@ def likeness(features: Features, index: Int[Array, ""]) -> Float[Array, " frame"
     return registration.search(_pick(features, index), features.thumbnail)[0]
 
 
-def relate(
-    features: Features, view: Int[Array, ""], other: Int[Array, ""]
-) -> tuple[Homography, Array, Array, Array]:
+def relate(features: Features, view: Int[Array, ""], other: Int[Array, ""]) -> tuple[Homography, Array, Array, Array]:
     """The homography from one frame to another, its fit, its shift and its zoom."""
     a, b = _pick(features, view), _pick(features, other)
     homography = registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0])
@@ -70,9 +66,7 @@ def view_plate(
         return to_bytes(jnp.concatenate([colours, (inside & item[2])[None].astype(jnp.float32)]))
 
     rows, columns = (round(n * c / s) for n, c, s in zip(canvas, coarse(size), size, strict=True))
-    plate = still_background(
-        jax.lax.map(aligned, (pictures, homographies, used)), (rows, columns), config.voting
-    )
+    plate = still_background(jax.lax.map(aligned, (pictures, homographies, used)), (rows, columns), config.voting)
     return plate, registration.features(plate[:3], size)
 
 

@@ -32,6 +32,10 @@ class Voting:
     """How much more recurring detail counts than flat colour, which can agree by chance."""
     outlines: float = 5.0
     """The log of the factor by which a clear outline multiplies or divides a vote."""
+    rough: float = 0.7
+    """The worth of agreement within a pixel's usual change, beside exact agreement."""
+    span: float = 0.25
+    """The share of the video that two frames must be apart for their agreement to count in full."""
     rounds: int = static(default=4)
 
 
@@ -54,18 +58,25 @@ def _agreement(a: Cues, b: Cues, tolerance: Array) -> Array:
     return _within([x - y for x, y in zip(a, b, strict=True)], tolerance)
 
 
-def _commonest(stack: Stack, votes: Votes, seen: Votes, tolerance: Array, config: Voting) -> Stack:
+def _commonest(stack: Stack, votes: Votes, seen: Votes, tolerance: Array, flicker: Array, config: Voting) -> Stack:
     """For each pixel, the mean around the frame that most others agree with in its neighbourhood."""
-    cues = unfused(_describe, stack)
+    cues, times = unfused(_describe, stack), jnp.linspace(0, 1, len(stack))
 
-    def count(support: Votes, voter: tuple[Cues, Array]) -> tuple[Votes, None]:
-        return support + voter[1][None] * _agreement(cues, tuple(x[None] for x in voter[0]), tolerance), None
+    def agreement(other: Cues) -> Votes:
+        """Exact agreement counts most, but water or leaves only ever agree roughly."""
+        return _agreement(cues, other, tolerance) + config.rough * _agreement(cues, other, flicker)
 
-    support = jnp.maximum(jax.lax.scan(count, -votes, (cues, votes))[0], 0)
+    def count(support: Votes, voter: tuple[Cues, Array, Array]) -> tuple[Votes, None]:
+        cue, weight, time = voter
+        # A passing object agrees with itself too, but only for a while.
+        apart = jnp.minimum(jnp.abs(times - time) / config.span, 1)[:, None, None]
+        return support + apart * weight[None] * agreement(tuple(x[None] for x in cue)), None
+
+    support = jax.lax.scan(count, jnp.zeros_like(votes), (cues, votes, times))[0]
     support *= 1 + config.detail * jnp.minimum(jnp.sqrt(_squares(list(cues[3:]))) / (2 * tolerance), 1)
     best = (seen * blur(jnp.sqrt(support * seen + 1e-6), 1.5)).argmax(axis=0)
     chosen = tuple(jnp.take_along_axis(x, best[None], axis=0) for x in cues)
-    weights = (votes * _agreement(cues, chosen, tolerance) ** 2)[:, None] + 1e-20
+    weights = (votes * agreement(chosen) ** 2)[:, None] + 1e-20
     return ((weights * stack).sum(axis=0) / weights.sum(axis=0))[None]
 
 
@@ -103,7 +114,10 @@ class Verdict(NamedTuple):
 def vote(frames: Stack, seen: Votes, config: Voting) -> Verdict:
     """From small frames in order of time. `seen` is 1 where a frame covers the scene, and else near 0."""
     change = jnp.sqrt(_squares([jnp.diff(x, axis=0) for x in unfused(_describe, frames)]))
-    tolerance = 0.006 + 0.75 * blur(quantile(change, 0.05, seen[1:] * seen[:-1], bits=8), 1.0)[None]
+    least, usual = blur(
+        jax.vmap(lambda q: quantile(change, q, seen[1:] * seen[:-1], bits=8))(jnp.array([0.05, 0.5])), 1.0
+    )
+    tolerance, flicker = 0.006 + 0.75 * least[None], 0.006 + jnp.minimum(1.5 * usual[None], 0.2)
     loose = 0.03 * dimness(frames) + 3 * tolerance
     calm = blur(_within([change], tolerance), 1.0)
     steady = (jnp.concatenate([calm[:1], calm]) + jnp.concatenate([calm, calm[-1:]])) / 2
@@ -113,7 +127,7 @@ def vote(frames: Stack, seen: Votes, config: Voting) -> Verdict:
 
     def improve(_: int, state: tuple[Array, Votes, Stack]) -> tuple[Array, Votes, Stack]:
         gains, votes, _guess = state
-        guess = _commonest(expose(frames, 1 / gains), votes, seen, tolerance, config)
+        guess = _commonest(expose(frames, 1 / gains), votes, seen, tolerance, flicker, config)
         gains = jax.vmap(exposure_gain, (0, None))(frames, guess[0])
         colours, guessed = (
             unfused(lambda x: _describe(x)[:3], expose(frames, 1 / gains)),

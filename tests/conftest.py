@@ -1,0 +1,38 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# One compilation cache for the workers and for the commands that tests start; it goes when the run ends.
+if "JBGS_TEST_CACHE" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="jbgs-tests-")
+    os.environ["JBGS_TEST_CACHE"] = _cache.name
+os.environ |= {
+    "JAX_COMPILATION_CACHE_DIR": os.environ["JBGS_TEST_CACHE"],
+    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    "JAX_NUMPY_RANK_PROMOTION": "raise",
+    "JAX_DEFAULT_MATMUL_PRECISION": "highest",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+}
+
+
+@pytest.fixture
+def shared():
+    """Real videos with ground truth, which are not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the reference data")
+    return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `jbgs` in this process, and returns its exit status, output and error output."""
+    from jbgs.cli import main
+
+    def run(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return status, *capsys.readouterr()
+
+    return run

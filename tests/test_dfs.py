@@ -1,0 +1,146 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpy_dfs
+import pytest
+from skimage import data, transform
+from support import f_measure
+
+import jbgs
+from jbgs import dfs
+from jbgs.datasets.synthetic import photon_scene, shifted
+from jbgs.pipeline.poisson_study import PAPER, best_moving_average, rmse, tracking
+
+SIDE, COUNT = 72, 220
+run = jax.jit(dfs.run)
+
+
+def estimates(counts, config=dfs.Adaptive()):  # noqa: B008
+    return jax.device_get(run(dfs.init(counts.shape[1:], config), counts.astype(np.float32), config)[1])
+
+
+def projected_gradient_prox(image, weight, lower):
+    """The dual iteration without momentum, in float64, to convergence."""
+    dual = np.zeros((2, *image.shape))
+    for _ in range(400):
+        x = np.maximum(image + dual.sum(0) - np.roll(dual[0], 1, 0) - np.roll(dual[1], 1, 1), lower)
+        dual += np.stack([np.diff(x, axis=0, append=x[-1:]), np.diff(x, axis=1, append=x[:, -1:])]) / 4.1
+        dual /= np.maximum(np.hypot(*dual) / weight, 1)
+    return x
+
+
+def test_steps_match_a_numpy_transcription_of_algorithm_1():
+    counts = np.random.default_rng(0).poisson(2, (4, 8, 9)).astype(float)
+    ours = estimates(counts, jbgs.override(PAPER, {"iterations": 400}))
+    for t, expected in enumerate(numpy_dfs.algorithm_1(counts, PAPER, projected_gradient_prox)):
+        for name, value in expected.items():
+            np.testing.assert_allclose(getattr(ours, name)[t], value, atol=3e-4, err_msg=name)
+
+
+def test_the_papers_experiment():
+    scene = photon_scene(seed=1)
+    found = estimates(scene.counts, PAPER)
+    followed = tracking(found, 200)
+    assert f_measure(found.mask[200:], scene.masks[200:]) >= 0.98
+    assert min(followed["background_lead"], followed["foreground_lead"]) >= 0.95
+    assert followed["turn_delay"] <= 10
+
+
+def test_fixed_share_follows_a_switch_between_a_users_dynamics():
+    dynamics = dfs.Functions((lambda x: x + 1, lambda x: x - 1))
+    problem = dfs.Problem(lambda x, y: jnp.sum((x - y) ** 2), lambda x, y: (x + y) / 2, dynamics)
+    path = np.r_[0:20, 20:0:-1].astype(np.float32)[:, None]
+    _, info = dfs.fixed_share.run(dfs.fixed_share.init([0.0], 2), path, problem, dfs.Sharing(1.0, 0.02))
+    np.testing.assert_allclose(np.asarray(info.weights)[[18, 38]], [[0.99, 0.01], [0.01, 0.99]], atol=1e-3)
+    np.testing.assert_allclose(np.asarray(info.predicted)[[18, 38]], path[[19, 39]], atol=0.05)
+
+
+def test_shifts_move_by_whole_and_parts_of_pixels_and_open_borders_do_not_wrap():
+    y, x = np.mgrid[:16, :16] * 2 * np.pi / 16
+    image, velocities = (np.sin(x) + np.cos(y)).astype(np.float32), ((2.0, -1.0), (0.3, -1.4))
+    moved = dfs.Shifts(velocities, periodic=True)(jnp.stack([image] * 2))
+    np.testing.assert_allclose(moved, [shifted(image, *v) for v in velocities], atol=5e-4)
+    assert dfs.Shifts(((0.0, 1.0),))(jnp.array([[[1.0, 2, 3]]])).tolist() == [[[1, 1, 2]]]
+
+
+def footage(photograph, light, brightness, velocity=(1, 1), drift=(0, 0), seed=0):
+    """A photograph with `light` photons a pixel, and a box that bounces about, `brightness` times as bright."""
+    picture = getattr(data, photograph)() / 255
+    picture = transform.resize(picture.reshape(*picture.shape[:2], -1).mean(-1), (SIDE + 24,) * 2, anti_aliasing=True)
+    picture = 0.4 + 2 * (picture - picture.min()) / np.ptp(picture)
+    views = (
+        shifted(picture * light / picture.mean(), drift[0] * t, drift[1] * t)[12:-12, 12:-12] for t in range(COUNT)
+    )
+    backgrounds, truth = np.stack(list(views)).astype(np.float32), np.zeros((COUNT, SIDE, SIDE), bool)
+    for t in range(COUNT if brightness is not None else 0):
+        top, left = (abs((25 + v * t) % 96 - 48) for v in velocity)
+        truth[t, top : top + 24, left : left + 24] = True
+    rates = np.where(truth, (brightness or 0) * light, backgrounds)
+    return np.random.default_rng(seed).poisson(rates).astype(np.float32), backgrounds, truth
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("moon", 0.2, 4, (0, 1), (0.02, 0)),
+        ("rocket", 1, 3, (1, -1), (0, 0)),
+        ("brick", 2, 0.1, (-1, 0), (0, -0.02)),
+        ("clock", 10, 0.2, (1, 1), (-0.02, 0.02)),
+        ("immunohistochemistry", 40, 2.2, (0, -1), (0, 0)),
+        ("text", 200, 0.1, (-1, 1), (0.02, 0.02)),
+    ],
+    ids=lambda case: f"{case[0]}-{case[1]}",
+)
+def test_defaults_halve_the_moving_averages_error_and_find_the_object(case):
+    counts, backgrounds, truth = footage(*case)
+    found = estimates(counts)
+    assert rmse(found.background[150:], backgrounds[150:]) <= 0.5 * best_moving_average(counts, backgrounds, 150)[0]
+    assert f_measure(found.mask[150:], truth[150:]) >= 0.95
+
+
+@pytest.mark.parametrize("light", [0.2, 5, 200])
+def test_a_scene_without_an_object_stays_empty(light):
+    assert estimates(footage("rocket", light, None, drift=(0.02, 0))[0]).mask.mean() < 1e-4
+
+
+def test_two_objects_that_move_apart_are_both_found():
+    counts, backgrounds, truth = footage("moon", 1, None)
+    for t in range(COUNT):
+        step = abs(t % 104 - 52)
+        truth[t, 2:18, step : step + 20] = truth[t, 54:70, 52 - step : 72 - step] = True
+    counts = np.random.default_rng(0).poisson(np.where(truth, 3.5, backgrounds))
+    assert f_measure(estimates(counts).mask[100:], truth[100:]) >= 0.95
+
+
+def test_blank_frames_and_hot_pixels_do_no_lasting_harm():
+    counts, backgrounds, truth = footage("rocket", 2, 3)
+    clean = rmse(estimates(counts).background[150:], backgrounds[150:])
+    counts[:3] = counts[120:125] = 0
+    counts[130:, 40, 70] = counts[140, 10, 10] = counts[3, 60, 60] = 65535
+    found = estimates(counts)
+    assert f_measure(found.mask[150:], truth[150:]) >= 0.95
+    assert rmse(found.background[150:, :, :66], backgrounds[150:, :, :66]) < 1.3 * clean
+
+
+@pytest.mark.parametrize("config", [dfs.Adaptive(), dfs.Published()], ids=["adaptive", "published"])
+def test_steps_chunks_a_saved_state_and_a_batch_all_agree(config, tmp_path):
+    counts = np.random.default_rng(0).poisson(2, (2, 12, 10, 20)).astype(np.float32)
+    start = dfs.init((10, 20), config)
+    whole = jax.jit(jax.vmap(lambda y: dfs.run(start, y, config)[1].background))(counts)[1]
+    state, first = run(start, counts[1, :6], config)
+    jbgs.save_state(tmp_path / "state", state)
+    state, rest = jbgs.load_state(tmp_path / "state"), []
+    for frame in counts[1, 6:]:
+        state, found = jax.jit(dfs.step)(state, frame, config)
+        rest.append(found.background)
+    np.testing.assert_allclose(np.concatenate([first.background, rest]), whole, atol=1e-4)
+
+
+def test_100_000_frames_bring_no_nan_and_no_drift():
+    rates, rng = np.linspace(0.5, 4, 144, dtype=np.float32).reshape(12, 12), np.random.default_rng(0)
+    state, errors = dfs.init((12, 12)), []
+    for _ in range(20):
+        state, found = run(state, rng.poisson(rates, (5000, 12, 12)).astype(np.float32))
+        errors.append(rmse(found.background[500:], rates))
+    assert max(errors) < 1.2 * min(errors) < 0.15
+    assert all(np.isfinite(x).all() for x in jax.tree.leaves(state))

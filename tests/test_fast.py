@@ -1,0 +1,161 @@
+"""The `fast` recipe on scenes whose truth is known, and on what users of other tools report."""
+
+import dataclasses
+
+import cv2
+import jax
+import numpy as np
+import pytest
+from support import COUNT, SIZE, backdrop, f_measure, fast_model, scene, with_noise
+
+import jbgs
+from jbgs.aene.fast import registration
+
+
+def staged(places, side=(20, 14), colour=(235, 40, 30)):
+    """A backdrop with a box at each frame's place, or without one where that is None."""
+    frames, truth = np.repeat(backdrop()[None], len(places), axis=0), np.zeros((len(places), *SIZE), bool)
+    for mask, place in zip(truth, places, strict=True):
+        if place:
+            mask[place[0] : place[0] + side[0], place[1] : place[1] + side[1]] = True
+    frames[truth] = colour
+    return frames, truth
+
+
+def test_objects_are_found_on_land_and_on_flickering_water():
+    frames, truth = scene()
+    result = jbgs.segment(frames, fast_model())
+    assert f_measure(result.masks, truth) > 0.93
+    assert f_measure(result.masks[:, 36:], truth[:, 36:]) > 0.9
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_someone_who_stands_for_two_thirds_of_the_video_is_found_and_leaves_no_ghost(order):
+    frames, truth = staged(([(15, 10)] * 27 + [(15, 20), (15, 35), (15, 50)] + [None] * 10)[::order])
+    result = jbgs.segment(with_noise(frames))
+    assert f_measure(result.masks, truth) > 0.95
+    assert not result.masks[~truth.any(axis=(1, 2))].any()
+    assert np.abs(result.backgrounds - backdrop()).mean() < 3
+
+
+def test_a_background_that_is_visible_a_third_of_the_time_is_found():
+    rng, truth = np.random.default_rng(0), np.ones((COUNT, *SIZE), bool)
+    for i, mask in enumerate(truth):
+        mask[:, (np.arange(22) + 5 * i) % SIZE[1]] = False
+    leaves = np.stack([np.array([30, 90, 20]) + 0.4 * backdrop(seed=seed) for seed in rng.integers(10, 999, COUNT)])
+    result = jbgs.segment(with_noise(np.where(truth[..., None], leaves, backdrop())))
+    assert np.abs(result.backgrounds - backdrop()).mean() < 5
+    assert f_measure(result.masks, truth) > 0.9
+
+
+@pytest.mark.parametrize(
+    "light",
+    [np.ones(COUNT), np.linspace(0.5, 1.15, COUNT), np.repeat([1, 0.55], COUNT // 2)],
+    ids=["still", "ramp", "step"],
+)
+def test_without_objects_masks_are_empty_from_the_first_frame(light):
+    assert not jbgs.segment(with_noise(backdrop() * light[:, None, None, None], 3)).masks.any()
+
+
+def test_a_clip_without_any_noise_or_detail_gives_empty_masks():
+    for level in (0, 255):
+        result = jbgs.segment(np.full((COUNT, *SIZE), level, np.uint8))
+        assert not result.masks.any() and np.isfinite(result.scores).all()
+        assert np.abs(result.backgrounds.astype(int) - level).max() <= 2
+
+
+def test_grey_video_works():
+    frames, truth = staged([(10, 2 + i) for i in range(COUNT)], colour=250)
+    assert f_measure(jbgs.segment(with_noise(frames.mean(axis=-1))).masks, truth) > 0.95
+
+
+def test_a_shadow_is_not_an_object():
+    frames, truth = staged([(2, 2 + i) for i in range(COUNT)])
+    shadow = np.roll(truth, 22, axis=1)
+    frames[shadow] *= 0.7
+    masks = jbgs.segment(with_noise(frames)).masks
+    assert masks[shadow].mean() < 0.05 and masks[truth].mean() > 0.95
+
+
+def test_sensitivity_and_cleanup_find_the_faint_and_the_tiny_without_retraining():
+    model = jbgs.fit(with_noise(np.repeat(backdrop()[None], COUNT, axis=0)))
+    frame = backdrop()
+    frame[5, 5:7] = 255, 0, 255
+    frame[25:42, 30:55] += np.array([3, -3, 0])
+
+    def mask(**changes):
+        changed = jbgs.override(model, {f"recipe.decision.{name}": value for name, value in changes.items()})
+        return jbgs.Subtractor(changed).apply(frame.round().astype(np.uint8)) > 0
+
+    assert not mask()[25:42, 30:55].any()
+    assert mask(sensitivity=3.0)[25:42, 30:55].mean() > 0.8
+    assert np.argwhere(mask(cleanup=0.0)).tolist() == [[5, 5], [5, 6]]
+
+
+def test_nothing_fires_outside_the_region_of_interest():
+    roi = np.zeros(SIZE, bool)
+    roi[:, :30] = True
+    whole, part = jbgs.segment(scene()[0], fast_model()), jbgs.segment(scene()[0], fast_model(), roi=roi)
+    assert whole.masks[:, ~roi].any() and not part.scores[:, ~roi].any()
+    np.testing.assert_array_equal(part.masks, whole.masks & roi)
+
+
+def test_saved_models_in_interleaved_streams_equal_separate_runs(tmp_path):
+    clips = scene()[0], with_noise(staged([(10, 2 + i) for i in range(COUNT)])[0])
+    models = fast_model(), jbgs.fit(clips[1])
+    for i, model in enumerate(models):
+        jbgs.save_model(tmp_path / str(i), model)
+    streams = [jbgs.Subtractor(jbgs.load_model(tmp_path / str(i))) for i in range(2)]
+    masks = np.array(
+        [[stream.apply(x) for stream, x in zip(streams, pair, strict=True)] for pair in zip(*clips, strict=True)]
+    )
+    for i in range(2):
+        np.testing.assert_array_equal(masks[:, i], 255 * jbgs.segment(clips[i], models[i]).masks)
+
+
+def test_one_frame_is_refused_and_two_give_a_result():
+    frames, truth = staged([None, (10, 20)])
+    with pytest.raises(jbgs.InputError, match="one frame"):
+        jbgs.segment(with_noise(frames[:1]))
+    masks = jbgs.segment(with_noise(frames)).masks
+    assert masks.shape == truth.shape and not masks[:, :, 40:].any()
+
+
+def test_frames_above_the_working_size_get_masks_and_backgrounds_at_their_own():
+    frames, truth = (np.kron(x, np.ones((1, 3, 3, 1)[: x.ndim], x.dtype)) for x in scene())
+    recipe = dataclasses.replace(jbgs.FAST, survey=jbgs.Survey(pixels=SIZE[0] * SIZE[1]))
+    result = jbgs.segment(frames, jbgs.override(fast_model(), {"recipe": recipe, "size": truth.shape[1:]}))
+    assert f_measure(result.masks, truth) > 0.9
+    assert np.abs(result.backgrounds - frames.astype(int))[~truth].mean() < 2
+
+
+def test_registration_recovers_a_homography_in_spite_of_an_object_and_dimming():
+    size, unit = (96, 128), 64
+    view, true = (
+        backdrop(size).astype(np.float32) / 255,
+        np.array([[1.05, 0.03, 0.12], [-0.03, 1.05, -0.2], [0.01, 0, 1]]),
+    )
+    to_pixels = np.array([[0, unit, 63.5], [unit, 0, 47.5], [0, 0, 1]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    frame = 0.7 * cv2.warpPerspective(view, to_pixels @ true @ np.linalg.inv(to_pixels), size[::-1], flags=flags)
+    frame[30:60, 60:90] = 1
+
+    @jax.jit
+    def find(frame, view):
+        a, b = (registration.features(x.transpose(2, 0, 1), size) for x in (frame, view))
+        return registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0])
+
+    assert np.abs(find(frame, view) - true).max() * unit < 0.7
+
+
+def test_a_shaking_pan_that_leaves_its_first_view_is_followed(tmp_path):
+    world, rng = backdrop((64, 200)), np.random.default_rng(0)
+    frames = np.stack(
+        [world[top : top + SIZE[0], 3 * i :][:, : SIZE[1]] for i, top in enumerate(rng.integers(0, 4, COUNT))]
+    )
+    truth = staged([(8 + i % 3 * 8, 25) for i in range(COUNT)], side=(12, 10))[1]
+    frames[truth] = 235, 40, 30
+    jbgs.save_model(tmp_path / "model", jbgs.fit(with_noise(frames)))
+    model = jbgs.load_model(tmp_path / "model")
+    assert len(model.scene.plates) > 2 and fast_model().scene.views is None
+    assert f_measure(jbgs.segment(with_noise(frames), model).masks, truth) > 0.85

@@ -1,0 +1,70 @@
+"""The host's loop, on the paper's recipe."""
+
+import jax
+import numpy as np
+import pytest
+from support import TINY, scene
+
+import jbgs
+from jbgs.io import store
+from jbgs.pipeline import devices, frames, training
+from jbgs.pipeline.monitor import Monitor
+
+FRAMES = scene(8, TINY)[0]
+RECIPE = jbgs.with_steps(jbgs.PAPER, 250)
+
+
+def assert_same(a, b):
+    jax.tree.map(np.testing.assert_array_equal, a.params, b.params)
+
+
+def test_fewer_frames_than_a_batch_give_their_background():
+    still = np.repeat(FRAMES[:1], 8, axis=0)
+    result = jbgs.segment(still, jbgs.override(RECIPE, {"training.learning_rate": 2e-3}))
+    assert np.abs(result.backgrounds - still.astype(int)).mean() < 8
+    assert not result.masks.any()
+
+
+def test_the_seed_decides_the_model_also_across_an_interruption(tmp_path, monkeypatch):
+    clip, options, path, heard = jbgs.open_clip(FRAMES), training.TrainingOptions(seed=1), tmp_path / "checkpoint", []
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+
+    def interrupt(stage, done, total):
+        if stage == "train" and done >= 150:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        training.train_model(clip, RECIPE, options, Monitor(interrupt), path)
+    resumed = training.train_model(clip, RECIPE, options, Monitor(lambda *news: heard.append(news)), path)
+    assert next(done for stage, done, _ in heard if stage == "train") == 100
+    assert len(resumed.losses) == 250
+    assert_same(resumed.model, jbgs.fit(FRAMES, RECIPE, seed=1))
+    with pytest.raises(AssertionError):
+        assert_same(resumed.model, jbgs.fit(FRAMES, RECIPE, seed=2))
+
+
+def test_frames_on_disk_and_off_the_device_give_the_same_model(monkeypatch):
+    expected = jbgs.fit(FRAMES, RECIPE)
+    monkeypatch.setattr(store, "MEMORY_BYTES", 1000)
+    monkeypatch.setattr(devices, "fits_on_device", lambda _: False)
+    assert_same(jbgs.fit(FRAMES, RECIPE), expected)
+
+
+def test_past_the_limit_training_frames_are_evenly_spaced(monkeypatch):
+    numbered = np.arange(101, dtype=np.uint8)[:, None, None] * np.ones(TINY, np.uint8)
+    monkeypatch.setattr(frames, "MOST_BYTES", 5 * 3 * numbered[0].size)
+    kept, _ = frames.training_frames(jbgs.open_clip(numbered), RECIPE, (0, 255), Monitor(), None)
+    assert kept.take(range(len(kept)))[:, 0, 0, 0].tolist() == [0, 25, 50, 75, 100]
+
+
+def test_a_changing_background_restarts_with_the_complex_model():
+    colours = np.random.default_rng(0).integers(90, 170, (8, 1, 1, 3), np.uint8) * np.ones((*TINY, 1), np.uint8)
+    recipe = jbgs.override(RECIPE, {"training.learning_rate": 2e-3})
+    assert jbgs.fit(colours, recipe).recipe.network.plan == "complex"
+    assert jbgs.fit(colours, recipe, is_complex=False).recipe.network.plan == "simple"
+    assert jbgs.fit(FRAMES, recipe).recipe.network.plan == "simple"
+
+
+def test_a_loss_that_turns_nan_stops_with_a_message():
+    with pytest.raises(jbgs.TrainingError, match="NaN by step 50"):
+        jbgs.segment(FRAMES, jbgs.override(RECIPE, {"training.learning_rate": 1e38}))
