@@ -99,5 +99,5 @@ def stream(size: Size, frames: int, streams: int = 1, adaptive: bool = False, pe
         background, foreground = (
             np.stack([result[name] for result in results]) for name in ("background", "foreground")
         )
-        row.details["peer"] = accuracy(background, foreground > PAPER.mask_threshold)
+        row.details |= {f"peer_{k}": x for k, x in accuracy(background, foreground > PAPER.mask_threshold).items()}
     return row

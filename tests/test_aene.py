@@ -100,7 +100,7 @@ def test_an_epoch_shows_each_frame_at_most_once():
 
 
 def test_accumulating_gradients_changes_nothing_and_bfloat16_little():
-    state, batches = train.init(init_params(jax.random.key(0), jbgs.PAPER, *TINY)), np.tile(np.arange(8), (20, 1))
+    state, batches = train.init(init_params(jax.random.key(0), jbgs.PAPER, *TINY)), np.tile(np.arange(8), (4, 1))
     run = jax.jit(train.run, static_argnames="micro_batch")
 
     def losses(precision, micro_batch):
@@ -108,7 +108,7 @@ def test_accumulating_gradients_changes_nothing_and_bfloat16_little():
         return run(state, FRAMES, batches, jbgs.objective(recipe), recipe.training, micro_batch=micro_batch)[1]
 
     whole = losses("float32", None)
-    np.testing.assert_allclose(losses("float32", 3), whole, rtol=1e-3)
+    np.testing.assert_allclose(losses("float32", 3), whole, rtol=1e-4)
     np.testing.assert_allclose(losses("bfloat16", None), whole, rtol=0.05)
 
 

@@ -64,7 +64,7 @@ def test_shifts_move_by_whole_and_parts_of_pixels_and_open_borders_do_not_wrap()
 
 
 def footage(photograph, light, brightness, velocity=(1, 1), drift=(0, 0), seed=0):
-    """A photograph with `light` photons a pixel, and a box that bounces about, `brightness` times as bright."""
+    """A photograph with `light` photons a pixel, and a box `brightness` times as bright that keeps crossing it."""
     picture = getattr(data, photograph)() / 255
     picture = transform.resize(picture.reshape(*picture.shape[:2], -1).mean(-1), (SIDE + 24,) * 2, anti_aliasing=True)
     picture = 0.4 + 2 * (picture - picture.min()) / np.ptp(picture)
@@ -72,9 +72,10 @@ def footage(photograph, light, brightness, velocity=(1, 1), drift=(0, 0), seed=0
         shifted(picture * light / picture.mean(), drift[0] * t, drift[1] * t)[12:-12, 12:-12] for t in range(COUNT)
     )
     backgrounds, truth = np.stack(list(views)).astype(np.float32), np.zeros((COUNT, SIDE, SIDE), bool)
+    y, x = np.mgrid[:SIDE, :SIDE]
     for t in range(COUNT if brightness is not None else 0):
-        top, left = (abs((25 + v * t) % 96 - 48) for v in velocity)
-        truth[t, top : top + 24, left : left + 24] = True
+        top, left = ((start + v * t) % 100 - 24 for start, v in zip((50, 45), velocity, strict=True))
+        truth[t] = (y >= top) & (y < top + 24) & (x >= left) & (x < left + 24)
     rates = np.where(truth, (brightness or 0) * light, backgrounds)
     return np.random.default_rng(seed).poisson(rates).astype(np.float32), backgrounds, truth
 
@@ -82,12 +83,12 @@ def footage(photograph, light, brightness, velocity=(1, 1), drift=(0, 0), seed=0
 @pytest.mark.parametrize(
     "case",
     [
-        ("moon", 0.2, 4, (0, 1), (0.02, 0)),
-        ("rocket", 1, 3, (1, -1), (0, 0)),
-        ("brick", 2, 0.1, (-1, 0), (0, -0.02)),
-        ("clock", 10, 0.2, (1, 1), (-0.02, 0.02)),
-        ("immunohistochemistry", 40, 2.2, (0, -1), (0, 0)),
-        ("text", 200, 0.1, (-1, 1), (0.02, 0.02)),
+        ("cell", 0.2, 4, (0, 1), (0.02, 0)),
+        ("hubble_deep_field", 0.7, 3.5, (1, -1), (0, 0)),
+        ("microaneurysms", 2, 0.1, (-1, 0), (0, -0.02)),
+        ("page", 10, 0.2, (1, 1), (-0.02, 0.02)),
+        ("retina", 40, 2.5, (0, -1), (0, 0)),
+        ("gravel", 200, 0.1, (-1, 1), (0.02, 0.02)),
     ],
     ids=lambda case: f"{case[0]}-{case[1]}",
 )

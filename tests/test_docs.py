@@ -19,4 +19,7 @@ def test_links_lead_to_files_and_headings():
             assert target.exists(), (page, file)
             if heading:
                 titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (page, heading)
+                assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], (
+                    page,
+                    heading,
+                )

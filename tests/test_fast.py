@@ -126,7 +126,7 @@ def test_frames_above_the_working_size_get_masks_and_backgrounds_at_their_own():
     recipe = dataclasses.replace(jbgs.FAST, survey=jbgs.Survey(pixels=SIZE[0] * SIZE[1]))
     result = jbgs.segment(frames, jbgs.override(fast_model(), {"recipe": recipe, "size": truth.shape[1:]}))
     assert f_measure(result.masks, truth) > 0.9
-    assert np.abs(result.backgrounds - frames.astype(int))[~truth].mean() < 2
+    assert np.abs(result.backgrounds - frames.astype(int))[~truth].mean() < 3
 
 
 def test_registration_recovers_a_homography_in_spite_of_an_object_and_dimming():

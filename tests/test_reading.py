@@ -55,7 +55,9 @@ DEPTHS = {
 @pytest.mark.parametrize("frames", [COLOUR, GREY], ids=["colour", "grey"])
 def test_every_depth_gives_the_same_frames(frames, convert, tmp_path):
     np.save(tmp_path / "clip.npy", convert(frames))
-    tifffile.imwrite(tmp_path / "clip.TIF", convert(frames), compression="lzw")
+    tifffile.imwrite(
+        tmp_path / "clip.TIF", convert(frames), compression="lzw", photometric="rgb" if frames.ndim == 4 else None
+    )
     for source in (tmp_path / "clip.npy", tmp_path / "clip.TIF", iter(convert(frames))):
         np.testing.assert_array_equal(as_seen(source), as_seen(frames))
 

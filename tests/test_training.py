@@ -11,6 +11,7 @@ from jbgs.pipeline import devices, frames, training
 from jbgs.pipeline.monitor import Monitor
 
 FRAMES = scene(8, TINY)[0]
+STILL = np.repeat(100 + FRAMES[:1] // 5, 8, axis=0)
 RECIPE = jbgs.with_steps(jbgs.PAPER, 250)
 
 
@@ -19,9 +20,8 @@ def assert_same(a, b):
 
 
 def test_fewer_frames_than_a_batch_give_their_background():
-    still = np.repeat(FRAMES[:1], 8, axis=0)
-    result = jbgs.segment(still, jbgs.override(RECIPE, {"training.learning_rate": 2e-3}))
-    assert np.abs(result.backgrounds - still.astype(int)).mean() < 8
+    result = jbgs.segment(STILL, jbgs.override(RECIPE, {"training.learning_rate": 2e-3}))
+    assert np.abs(result.backgrounds - STILL.astype(int)).mean() < 2
     assert not result.masks.any()
 
 
@@ -62,7 +62,7 @@ def test_a_changing_background_restarts_with_the_complex_model():
     recipe = jbgs.override(RECIPE, {"training.learning_rate": 2e-3})
     assert jbgs.fit(colours, recipe).recipe.network.plan == "complex"
     assert jbgs.fit(colours, recipe, is_complex=False).recipe.network.plan == "simple"
-    assert jbgs.fit(FRAMES, recipe).recipe.network.plan == "simple"
+    assert jbgs.fit(STILL, recipe).recipe.network.plan == "simple"
 
 
 def test_a_loss_that_turns_nan_stops_with_a_message():

@@ -1,7 +1,6 @@
 import jax
 import numpy as np
 import pytest
-from scipy import sparse
 from scipy.optimize import minimize
 
 import jbgs
@@ -12,10 +11,10 @@ prox = jax.jit(jbgs.tv_prox, static_argnums=2, static_argnames="isotropic")
 
 
 def difference(n):
-    return sparse.diags([[-1.0] * (n - 1) + [0], [1.0] * (n - 1)], [0, 1])
+    return np.eye(n, k=1) - np.diag([1.0] * (n - 1) + [0])
 
 
-DOWN, ACROSS = sparse.kron(difference(9), sparse.eye(11)), sparse.kron(sparse.eye(9), difference(11))
+DOWN, ACROSS = np.kron(difference(9), np.eye(11)), np.kron(np.eye(9), difference(11))
 
 
 def objective(x, weight, isotropic, smoothing=1e-12):

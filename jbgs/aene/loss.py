@@ -24,6 +24,8 @@ class LossSettings:
     """Width of the quadratic part of each absolute value."""
     window_ratio: int = static(default=75)
     """r: the box of equation 3 has the radius ⌊width / r⌋."""
+    least_radius: int = static(default=2)
+    """The radius at the paper's smallest frames. With less, single pixels can stay wrong for good."""
     squared: bool = static(default=False)
     """Reconstruct with an unweighted L2 loss, as one ablation of Table 6 does."""
 
@@ -42,7 +44,7 @@ def soft_mask(error: Maps, soft_threshold: ArrayLike) -> Maps:
 def bootstrap_weights(error: Maps, config: LossSettings) -> Maps:
     """Equations 2 to 4. No gradient passes through the result."""
     mask = soft_mask(jax.lax.stop_gradient(error), config.soft_threshold)
-    smoothed = box_mean(mask, error.shape[-1] // config.window_ratio)  # (3)
+    smoothed = box_mean(mask, max(error.shape[-1] // config.window_ratio, config.least_radius))  # (3)
     return jnp.exp(-config.beta * smoothed)  # (4)
 
 

@@ -33,6 +33,7 @@ PAPER = Recipe()
 
 IMAGE_SET = Recipe(
     network=NetworkSettings(plan="image_set"),
+    loss=LossSettings(least_radius=0),
     training=Training(steps=500_000, learning_rate=2e-3, batch_size=128),
     complexity=None,
 )
@@ -40,7 +41,7 @@ IMAGE_SET = Recipe(
 
 FAST = Recipe(
     network=NetworkSettings(plan="thin", precision="float32"),
-    loss=LossSettings(window_ratio=30),
+    loss=LossSettings(window_ratio=30, least_radius=1),
     training=Training(steps=300, learning_rate=5e-3, decay="cosine", batch_size=8),
     complexity=None,
     decision=Evidence(),

@@ -8,11 +8,12 @@ from typing import Any, Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float, Int, PyTree, Shaped
+from jaxtyping import Array, Float, Int, Shaped
 
 from jbgs.ops.settings import settings, static
 
-Params = PyTree[Float[Array, "..."]]
+Params = Any
+"""A pytree of float arrays."""
 Objective = Callable[[Any, Any], Float[Array, ""]]
 """The mean loss of parameters on a batch."""
 _ADAM = optax.scale_by_adam()

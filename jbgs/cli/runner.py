@@ -89,9 +89,10 @@ def _publish(benchmark: Benchmark, videos: list[Video], plan: Plan, out: Path, w
 
 def run(name: str, arguments: argparse.Namespace) -> int:
     if arguments.distributed or arguments.coordinator:
-        # The others go on when a worker dies.
-        jax.config.update("jax_enable_recoverability", True)
         jax.distributed.initialize(arguments.coordinator, arguments.processes, arguments.process_id)
+        # Once each process knows its rank they part, so that one's death or early end cannot stop the others.
+        jax.process_index()
+        jax.distributed.shutdown()
     out = arguments.out
     benchmark = (
         image_sets.image_sets(out / PRIVATE / "sets") if name == "image_sets" else _BENCHMARKS.get(name, cdnet.CDNET)

@@ -67,8 +67,9 @@ def ablation_table(benchmark: Benchmark, rows: dict[str, Scores], published: dic
     table = Table(*columns, title="Ablations", caption=partial_note(benchmark, reference), box=box.SIMPLE_HEAD)
     for name, scores in rows.items():
         if (overall := scores["averages"].get("overall")) and (base := reference["averages"].get("overall")):
-            change = overall["f_measure_paper"] / max(base["f_measure_paper"], 1e-9) - 1
+            ours, theirs = overall["f_measure_paper"], base["f_measure_paper"]
+            change = f"{ours / theirs - 1:+.1%}" if theirs else ""
             each = (f"{scores['videos'][v]['f_measure']:.3f}" if v in scores["videos"] else "" for v in names)
             means = _score(overall, "f_measure"), _score(overall, "f_measure_paper")
-            table.add_row(name, *each, *means, f"{change:+.1%}", _published(published.get(name)))
+            table.add_row(name, *each, *means, change, _published(published.get(name)))
     return table

@@ -63,7 +63,7 @@ def _objects_room(files: list[Path]) -> Iterator[Example]:
                 yield image, None
                 continue
             entities = np.frombuffer(b"".join(features["mask"].bytes_list.value), np.uint8).reshape(-1, 64, 64)
-            yield image, entities[4:].any(axis=0)
+            yield image, entities[4:].max(axis=0) > 0
 
 
 def _shapestacks(files: list[Path]) -> Iterator[Example]:

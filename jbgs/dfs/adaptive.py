@@ -83,7 +83,12 @@ def _without_spikes(counts: Image, expected: Image) -> Image:
 def init(shape: tuple[int, int], config: Adaptive) -> State:
     zeros = jnp.zeros(shape)
     background = fixed_share.init(zeros, len(config.background_dynamics))
-    return State(background, fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)), jnp.zeros(shape))
+    return State(
+        background,
+        fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)),
+        jnp.zeros(shape),
+        jnp.zeros(shape),
+    )
 
 
 class _Noise(NamedTuple):
@@ -110,21 +115,40 @@ def _noise(beta: Image, counts: Image, support: Image, config: Adaptive) -> _Noi
     return _Noise(light, variance, size, deviation, config.mask_threshold * deviation + 0.22 * edges)
 
 
-def _background_problem(
-    beta: Image, phi: Image, support: Image, seen: Array, noise: _Noise, config: Adaptive
-) -> tuple[Problem, Image]:
-    """The background's problem for this frame, and its new support.
+def _restlessness(dynamics: Dynamics) -> Float[Array, " expert"]:
+    """How much each expert's dynamics change a picture of noise: about its speed, up to 1 pixel a frame."""
+    pattern = jnp.broadcast_to(jnp.sin(jnp.arange(81.0) ** 2).reshape(9, 9), (len(dynamics), 9, 9))
+    return jnp.abs(dynamics(pattern) - pattern).mean(axis=(1, 2)) / jnp.abs(pattern).mean()
 
-    It ignores what an object covers, so there is no trail. But each such frame counts against it, so that a
-    ghost or a lasting change wins in the end.
+
+def _memory(state: State, beta: Image, noise: _Noise, config: Adaptive) -> Image:
+    """The most frames to average. Drift smears the finest detail, and brings new content in at the border."""
+    speed = jnp.exp(state.background.log_weights) @ _restlessness(config.background_dynamics)
+    fine = box_mean((beta - box_mean(beta, 1)) ** 2, 1)
+    before_smearing = (noise.variance / (0.15 * speed**2 * fine + 1e-12)) ** (1 / 3)
+    frames = jnp.minimum(config.memory * noise.light**-0.25, before_smearing)
+    return jnp.maximum(frames * jnp.minimum((1 + _depth(beta.shape)) / 4, 1), 2)
+
+
+def _background_problem(
+    state: State, beta: Image, phi: Image, standing: Image, seen: Array, noise: _Noise, config: Adaptive
+) -> tuple[Problem, Image, Image]:
+    """The background's problem for this frame, with its new support and dissent.
+
+    It ignores what an object covers, so there is no trail. But it starts afresh where it has been covered for
+    longer than it was seen, so that a ghost or a lasting change wins in the end. What moves counts for less.
     """
     covered = dilate(jnp.abs(box_mean(phi, 1)) > noise.threshold, 3)
-    hidden = covered & (support > 2 + 1 / noise.step_size.min())
-    memory = config.memory * noise.light**-0.25 * jnp.minimum((1 + _depth(beta.shape)) / 4, 1)
-    support = jnp.minimum(support + seen * jnp.where(hidden, -1, 1), memory)
-    size = seen * jnp.where(hidden, 0, 1 / jnp.maximum(support, 1))
+    dissent = jnp.where(covered, state.dissent + seen * (0.3 + 3 * standing), 0.6 * state.dissent)
+    least = 1 + 0.3 / noise.step_size.min()
+    hidden = covered & (dissent < state.support)
+    support = jnp.minimum(
+        state.support + seen * jnp.where(hidden, 0, 1), jnp.where(covered & ~hidden, least, config.memory)
+    )
+    averaged = jnp.clip(support, 1, _memory(state, beta, noise, config))
+    size = seen * jnp.where(hidden, 0, 1 / averaged)
     # Detail that stands above the noise needs less smoothing.
-    deviation, detail = jnp.sqrt(noise.variance / jnp.maximum(support, 1)), total_variation(beta) / beta.size
+    deviation, detail = jnp.sqrt(noise.variance / averaged), total_variation(beta) / beta.size
     weight = config.background_penalty * size * deviation**2 / (deviation + detail)
     precision = seen * jnp.where(covered, 0, 1 / noise.variance)
     problem = Problem(
@@ -132,7 +156,7 @@ def _background_problem(
         lambda beta, y: tv_prox(beta + size * (y - beta), weight, config.iterations, lower=0.0)[0],
         config.background_dynamics,
     )
-    return problem, support
+    return problem, support, dissent
 
 
 def _foreground_problem(phi: Image, seen: Array, noise: _Noise, config: Adaptive) -> Problem:
@@ -156,7 +180,8 @@ def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimate
     counts = _without_spikes(counts, beta_hat + jnp.maximum(phi_hat, 0))
     seen, noise = counts.any().astype(jnp.float32), _noise(beta_hat, counts, state.support, config)
 
-    problem, support = _background_problem(beta_hat, phi_hat, state.support, seen, noise, config)
+    standing = fixed_share.mix(_restlessness(config.foreground_dynamics) < 0.1, local_weights)
+    problem, support, dissent = _background_problem(state, beta_hat, phi_hat, standing, seen, noise, config)
     back, beta = fixed_share.step(back, counts, problem, config.background_sharing)
     problem = _foreground_problem(phi_hat, seen, noise, config)
     fore, phi = fixed_share.step(fore, counts - beta.filtered, problem, config.foreground_sharing)
@@ -168,4 +193,4 @@ def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimate
     presence = _cell_sums(size**2 / noise.variance) + 1e-9
     weights = (phi.weights * presence[None]).sum(axis=(1, 2)) / presence.sum()
     estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, weights)
-    return State(back, fore, support), estimates
+    return State(back, fore, support, dissent), estimates

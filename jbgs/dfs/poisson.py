@@ -51,6 +51,8 @@ class State(NamedTuple):
     foreground: fixed_share.State
     support: Float[Array, "*shape"]
     """The number of frames behind the background."""
+    dissent: Float[Array, "*shape"]
+    """How long the foreground has covered it; only the adaptive form counts this."""
 
 
 class Estimates(NamedTuple):
@@ -76,12 +78,14 @@ def foreground_fit(phi: Image, counts: Image, beta: Image, stability: ArrayLike)
 
 
 def soft_threshold(x: Array, amount: ArrayLike) -> Array:
-    return x - jnp.clip(x, -amount, amount)
+    return x - jnp.clip(x, jnp.negative(amount), amount)
 
 
 def init(shape: tuple[int, int], config: Published) -> State:
     background = fixed_share.init(jnp.ones(shape), len(config.background.dynamics))
-    return State(background, fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics)), jnp.zeros(()))
+    return State(
+        background, fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics)), jnp.zeros(()), jnp.zeros(())
+    )
 
 
 def step(state: State, counts: Image, config: Published) -> tuple[State, Estimates]:
@@ -107,4 +111,4 @@ def step(state: State, counts: Image, config: Published) -> tuple[State, Estimat
     foreground, phi = fixed_share.step(state.foreground, counts, problem, fore.sharing)
     mask = phi.filtered > config.mask_threshold
     estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, phi.weights)
-    return State(background, foreground, time), estimates
+    return State(background, foreground, time, state.dissent), estimates

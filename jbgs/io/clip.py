@@ -128,7 +128,7 @@ def _open_file(path: Path) -> Clip:
         data = path.read_bytes()
         if data.startswith(b"GIF") and not data.rstrip(b"\0\r\n").endswith(b";"):
             raise InputError(f"{path}: the GIF breaks off")
-        count = iio.improps(data, plugin="pillow", index=...).n_images or 1
+        count = iio.improps(data, plugin="pillow", index=...).n_images or 1  # type: ignore[arg-type]
         return Clip(name, count, lambda: _untimed(read_pictures(path)), [path])
     from jbgs.io.video import inspect_video, read_video
 

@@ -7,7 +7,7 @@ from jbgs.io.archive import FilePath, fill, open_archive, save_archive
 
 _KIND = "jbgs DFS state"
 _ANY: Any = 0
-_TEMPLATE = State(fixed_share.State(_ANY, _ANY), fixed_share.State(_ANY, _ANY), _ANY)
+_TEMPLATE = State(fixed_share.State(_ANY, _ANY), fixed_share.State(_ANY, _ANY), _ANY, _ANY)
 
 
 def save_state(path: FilePath, state: State) -> None:

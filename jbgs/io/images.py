@@ -45,7 +45,7 @@ def read_pictures(path: Path) -> Iterator[Picture]:
         return
     with iio.imopen(data, "r", plugin="pillow") as file:
         mode = {"CMYK": "RGB", "P": "RGBA", "1": "L"}.get(file.metadata()["mode"])
-        yield from file.iter(mode=mode, rotate=True, writeable_output=False)
+        yield from file.iter(mode=mode, rotate=True, writeable_output=False)  # type: ignore[call-arg]
 
 
 def read_image(path: Path) -> Picture:
@@ -88,9 +88,9 @@ def numbered_images(folder: Path, prefix: str = "") -> dict[int, Path]:
     """A folder's images by the last number in their names."""
     found: dict[int, Path] = {}
     for path in image_files(folder):
-        if path.name.lower().startswith(prefix) and (numbers := re.findall(r"\d+", path.stem)):
-            if (other := found.setdefault(int(numbers[-1]), path)) != path:
-                raise InputError(f"{path}: has the same frame number as {other.name}")
+        numbers = re.findall(r"\d+", path.stem) if path.name.lower().startswith(prefix) else []
+        if numbers and (other := found.setdefault(int(numbers[-1]), path)) != path:
+            raise InputError(f"{path}: has the same frame number as {other.name}")
     if not found:
         raise InputError(f"{folder}: holds no numbered images")
     return dict(sorted(found.items()))

@@ -19,7 +19,7 @@ def count_tiff(path: Path) -> int:
 
     with tifffile.TiffFile(path) as tiff:
         pages = len(tiff.pages)
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
         if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
             raise InputError(f"{path}: the stack breaks off after {pages} pages")
         series = tiff.series[0]
@@ -37,6 +37,7 @@ def read_tiff(path: Path) -> Iterator[Shaped[np.ndarray, "height width *channel"
     with tifffile.TiffFile(path) as tiff:
         for page in tiff.pages:
             image, layout = page.asarray(), page.keyframe
+            assert layout is not None
             if layout.colormap is not None and layout.photometric == tifffile.PHOTOMETRIC.PALETTE:
                 image = (layout.colormap.T >> 8).astype(np.uint8)[image]
             elif layout.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.dtype.kind in "bu":

@@ -15,7 +15,7 @@ class FrameStore:
 
     def __init__(self, frames: Iterable[Shaped[np.ndarray, "..."]], folder: Path | None = None) -> None:
         # Read, not mapped, so that frames on disk never count as resident memory.
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES, dir=str(folder) if folder else None)  # noqa: SIM115
         self._length = 0
         for frame in frames:
             self.frame_shape, self._dtype, self.frame_bytes = frame.shape, frame.dtype, frame.nbytes

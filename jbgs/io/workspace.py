@@ -64,8 +64,8 @@ class Workspace:
             self._lock.acquire()
         except filelock.Timeout:
             raise OutputError(f"{self.root}: another jbgs run is writing here") from None
-        empty = {"key": None, "files": {}}
-        self._written = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else empty
+        empty: dict[str, Any] = {"key": None, "files": {}}
+        self._written: dict[str, Any] = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else empty
         for old in set(self._home.glob("unfinished-*")) - {self.scratch}:
             shutil.rmtree(old)
         self._staging.mkdir(parents=True, exist_ok=True)

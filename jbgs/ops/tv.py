@@ -62,7 +62,7 @@ def tv_prox(
 
     def project(dual: Dual) -> Dual:
         if not isotropic:
-            return Dual(*(jnp.clip(x, -weight, weight) for x in dual))
+            return Dual(*(jnp.clip(x, jnp.negative(weight), weight) for x in dual))
         floor = jnp.maximum(jnp.square(weight), 1e-20)
         shrink = weight * jax.lax.rsqrt(jnp.maximum(dual.down**2 + dual.across**2, floor))
         return Dual(dual.down * shrink, dual.across * shrink)

@@ -27,7 +27,7 @@ class _Phases(NamedTuple):
 _ONE_TAP = _Phases(np.eye(3, 4), np.tile(np.eye(5)[2], (3, 1, 1)), np.eye(3))
 _TWO_TAPS = _Phases(  # Interpolation at 0, 1, -1 and infinity; the phases use taps (3, 0) and (4, 1).
     np.array([[1, 0, -1, 0], [0, 1, 1, 0], [0, -1, 1, 0], [0, -1, 0, 1]]),
-    np.einsum("pt,fti->pfi", [[1, 0], [0.5, 0.5], [0.5, -0.5], [0, 1]], np.eye(5)[[[3, 0], [4, 1]]]),
+    np.einsum("pt,fti->pfi", np.array([[1, 0], [0.5, 0.5], [0.5, -0.5], [0, 1]]), np.eye(5)[[[3, 0], [4, 1]]]),
     np.array([[1, 1, 1, 0], [0, 1, -1, 0], [0, 1, 1, 1]]),
 )
 

@@ -13,7 +13,7 @@ _BYTES_PER_PIXEL = {"simple": 1000, "complex": 2000, "image_set": 8000, "thin": 
 
 
 def current_device() -> jax.Device:
-    default = jax.config.jax_default_device
+    default = jax.default_device.value
     return default if isinstance(default, jax.Device) else jax.local_devices()[0]
 
 

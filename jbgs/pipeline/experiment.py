@@ -156,7 +156,7 @@ def over_seeds(tables: dict[int, Scores]) -> Scores:
     first, *others = every = list(tables.values())
     if not others:
         return first
-    combined = first | {
+    combined: Scores = first | {
         "seeds": list(tables),
         "partial": any(table["partial"] for table in every),
         "failed": {name: error for table in every for name, error in table["failed"].items()},

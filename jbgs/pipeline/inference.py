@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import jax
@@ -63,7 +63,7 @@ def levels_for(model: Model, clip: Clip) -> Levels:
     return model.levels[1:] if clip.first.dtype.name == model.levels[0] else find_levels(clip)
 
 
-def segment_blocks(model: Model, clip: Clip, region: Region | None, monitor: Monitor) -> Iterator[Block]:
+def segment_blocks(model: Model, clip: Clip, region: Region | None, monitor: Monitor) -> Generator[Block, None, None]:
     """The clip's results in order. The next block is decoded and computed while this one is in use."""
     check_size("The model", model.size, clip.size)
     levels, pixels = levels_for(model, clip), math.prod(clip.size)

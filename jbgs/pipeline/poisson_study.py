@@ -17,7 +17,7 @@ UP_LEFT, UP_RIGHT, DOWN_RIGHT = 4, 2, 8
 """Experts of `dfs.compass`."""
 PERIODIC = {"background": dfs.compass(1 / 50, periodic=True), "foreground": dfs.compass(1, periodic=True)}
 PAPER = override(dfs.Published(), {f"{bank}.dynamics": shifts for bank, shifts in PERIODIC.items()})
-_METHODS = {
+_METHODS: dict[str, dfs.Published | dfs.Adaptive] = {
     "DFS as published": PAPER,
     "DFS without dynamics": override(PAPER, {f"{bank}.dynamics": dfs.compass() for bank in PERIODIC}),
     "DFS, adaptive": override(dfs.Adaptive(), {f"{bank}_dynamics": shifts for bank, shifts in PERIODIC.items()}),

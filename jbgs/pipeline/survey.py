@@ -80,4 +80,5 @@ def survey_scene(pictures: UInt8[np.ndarray, "frame 3 height width"], config: Su
                 scene = _moving_scene(pictures, jax.jit(survey.frame_features)(pictures), config, monitor)
                 if scene is not None:
                     return scene
-        return Scene(np.asarray(jax.jit(survey.still_plate)(_evenly(pictures, STILL_FRAMES), config))[None], None)
+        plate = jax.device_get(jax.jit(survey.still_plate)(_evenly(pictures, STILL_FRAMES), config))
+        return Scene(plate[None], None)

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -62,7 +63,7 @@ class _Trainer:
             state = _start(self.options.seed, model.recipe, model.size)
         return Checkpoint(dataclasses.replace(model, params=state.params), np.zeros(0, np.float32), state.moments)
 
-    def _place(self, tree: object) -> jax.Array:
+    def _place(self, tree: Any) -> Any:
         if (mesh := self.options.mesh) is None:
             return jax.device_put(tree)
         everywhere = NamedSharding(mesh, jax.P())
@@ -95,7 +96,7 @@ class _Trainer:
             "micro_batch": self.options.micro_batch or devices.micro_batch(recipe, self.store.frame_shape),
             "mesh": self.options.mesh,
         }
-        state = self._place(train.TrainState(np.int32(len(losses)), model.params, checkpoint.moments))
+        state = self._place(train.TrainState(jax.numpy.int32(len(losses)), model.params, checkpoint.moments))
         program, saved = None, time.monotonic()
 
         def snapshot() -> Checkpoint:

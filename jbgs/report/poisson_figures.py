@@ -1,6 +1,7 @@
 """The counterparts of the DFS paper's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,7 +12,7 @@ from jbgs.pipeline.poisson_study import Study, moving_average
 _COMPASS = "still", "right", "up right", "up", "up left", "left", "down left", "down", "down right"
 
 
-def _pictures(title: str, pictures: dict[str, np.ndarray], white: float = 5) -> Figure:
+def _pictures(title: str, pictures: Mapping[str, Any], white: float = 5) -> Figure:
     figure = Figure((3 * len(pictures) + 1.5, 3.5), layout="constrained")
     axes = figure.subplots(1, len(pictures), squeeze=False)[0]
     for axis, (caption, picture) in zip(axes, pictures.items(), strict=True):
