@@ -90,6 +90,13 @@ def _threshold(frames: Frames, output: Array, config: Threshold) -> Segmentation
     return Segmentation(output[..., :3], output[..., 3], score, decision.clean_up(score > 1, config))
 
 
+def _enlarged(background: Array, picture: Array, frame: Array, cleaned: Array) -> Float[Array, "height width 3"]:
+    """The background at the frame's size. Where it is clearly in view, the frame supplies the finer detail."""
+    size, in_view = (frame.shape[0], frame.shape[1]), (cleaned <= -0.5).astype(jnp.float32)
+    smooth = jnp.moveaxis(resize(background - in_view[None] * picture, size), 0, -1)
+    return jnp.clip(smooth + resize(in_view, size)[..., None] * to_unit(frame), 0, 1)
+
+
 def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Segmentation:
     recipe = model.recipe
     assert recipe.survey and model.scene and isinstance(recipe.decision, evidence.Evidence)
@@ -101,18 +108,9 @@ def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Seg
     score, cleaned = evidence.decide(picture, jnp.concatenate([background, prior[3:]]), output[..., 3], recipe.decision)
     mask = resize(cleaned, model.size) > 0
     noise = resize(jnp.minimum(jnp.hypot(prior[3], resize(output[..., 3], size)), 1), model.size)
-    if size == model.size:
-        background = jnp.moveaxis(background, 0, -1)
-    else:
-        # Where the background is in view, the frame supplies the detail that the working size lacks.
-        smooth = jnp.moveaxis(
-            resize(jnp.where(cleaned[None] > -0.5, background, background - picture), model.size), 0, -1
-        )
-        background = jnp.clip(
-            smooth + resize((cleaned <= -0.5).astype(jnp.float32), model.size)[..., None] * to_unit(frame),
-            0,
-            1,
-        )
+    background = (
+        jnp.moveaxis(background, 0, -1) if size == model.size else _enlarged(background, picture, frame, cleaned)
+    )
     return Segmentation(background, noise, resize(jnp.exp(score), model.size), mask)
 
 

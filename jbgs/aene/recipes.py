@@ -91,6 +91,7 @@ _FAST_ROWS: dict[str, dict[str, Any]] = {
     "no-shadows": {"decision.shadow": 0.0, "decision.same_texture": 0.0},
     "no-new-texture": {"decision.new_texture": 0.0},
     "no-bleed": {"decision.bleed": 0.0},
+    "no-hole-filling": {"decision.holes": 0.0},
     "no-cleanup": {"decision.cleanup": 0.0},
 }
 ABLATIONS: dict[str, Ablations] = {

@@ -35,6 +35,9 @@ def _segment(parser: argparse.ArgumentParser) -> None:
         metavar=("BLACK", "WHITE"),
         help="the stored values of black and white, for 16-bit and float frames; default: from the frames",
     )
+    parser.add_argument(
+        "--pixels", type=number(int, 1000, 2_100_000), metavar="N", help="the working size of `fast`; default: 110000"
+    )
     parser.add_argument("--seed", type=SEED, default=0)
     decision = parser.add_argument_group("decision (changes without retraining)")
     decision.add_argument(

@@ -4,9 +4,10 @@ import argparse
 
 from jbgs.aene.recipes import RECIPES
 from jbgs.cli import EXTRA_EXPORTS
-from jbgs.cli.console import announce, progress_bars
+from jbgs.cli.console import announce, progress_bars, say
 from jbgs.cli.options import training_options, training_recipe
 from jbgs.datasets.cdnet import open_truth
+from jbgs.datasets.video import Truth
 from jbgs.errors import InputError
 from jbgs.io.clip import open_clip
 from jbgs.ops.settings import override
@@ -14,6 +15,17 @@ from jbgs.pipeline.devices import device_name
 from jbgs.pipeline.monitor import Monitor
 from jbgs.pipeline.segment_job import SegmentJob, run_segment_job
 from jbgs.report.page import render
+
+
+def _truth(arguments: argparse.Namespace) -> Truth | None:
+    if arguments.groundtruth:
+        return open_truth(arguments.groundtruth)
+    try:
+        return open_truth(arguments.input) if (arguments.input / "groundtruth").is_dir() else None
+    except InputError as error:
+        # The user asked for masks, which need no labels.
+        say(f"not scored: {error}")
+        return None
 
 
 def _job(arguments: argparse.Namespace) -> SegmentJob:
@@ -28,7 +40,10 @@ def _job(arguments: argparse.Namespace) -> SegmentJob:
         "network.precision": arguments.precision,
     }
     changes = {name: value for name, value in given.items() if value is not None}
-    labelled = arguments.groundtruth or (arguments.input if (arguments.input / "groundtruth").is_dir() else None)
+    if arguments.pixels:
+        if arguments.model or arguments.recipe == "paper":
+            raise InputError("--pixels applies only to training by --recipe fast")
+        changes["survey.pixels"] = arguments.pixels
     exports = ["masks", *([] if arguments.no_backgrounds else ["backgrounds"])]
     return SegmentJob(
         clip,
@@ -38,7 +53,7 @@ def _job(arguments: argparse.Namespace) -> SegmentJob:
         changes={f"recipe.{name}": value for name, value in changes.items()},
         roi=arguments.roi,
         exports=exports + [name for name in EXTRA_EXPORTS if getattr(arguments, name)],
-        truth=labelled and open_truth(labelled),
+        truth=_truth(arguments),
         renderer=render,
     )
 

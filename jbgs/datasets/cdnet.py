@@ -18,7 +18,7 @@ _KNOWN = np.isin(range(256), [metrics.STATIC, metrics.SHADOW, metrics.OUTSIDE, m
 def read_labels(path: Path) -> Labels:
     """A ground-truth image. Grey values that CDnet does not define are not scored, as in its own kit."""
     labels = read_grey(path)
-    if labels.dtype != np.uint8 or (labels.max() not in (0, 255) and not _KNOWN[labels].all()):
+    if labels.dtype != np.uint8 or labels.max() == 1 or (labels.max() < 255 and _KNOWN[labels].mean() < 0.99):
         raise InputError(f"{path}: ground truth must be 8-bit, with 255 for foreground and 0 for background")
     return labels
 
@@ -42,7 +42,9 @@ def open_truth(folder: Path) -> Truth:
     if (video / "temporalROI.txt").exists():
         scored = _scored_range(video / "temporalROI.txt")
         labels = {number: path for number, path in labels.items() if number in scored}
-        if unlabelled := [number for number in numbers if number in scored and number not in labels]:
+        # CDnet labels every scored frame; SBI, which is numbered from 0, need not.
+        unlabelled = [number for number in numbers if number in scored and number not in labels]
+        if unlabelled and numbers[0] > 0:
             raise InputError(f"{labelled}: has no label for frame {unlabelled[0]}, which temporalROI.txt scores")
     return truth_by_number(labelled, numbers, labels, read_labels)
 

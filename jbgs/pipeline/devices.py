@@ -34,8 +34,8 @@ def micro_batch(recipe: Recipe, size: tuple[int, ...]) -> int:
 
 
 def fits_on_device(nbytes: int) -> bool:
-    """Whether training frames can stay there. They pass through host memory, which bounds them too."""
-    return nbytes <= min(_memory() // 4, 1 << 30)
+    """Whether training frames can stay there."""
+    return nbytes <= _memory() // 5
 
 
 def device_name() -> str:

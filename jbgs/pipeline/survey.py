@@ -50,6 +50,9 @@ def _choose_views(likeness: np.ndarray, relate: Relate) -> list[tuple[int, np.nd
         if len(views) < MOST_VIEWS and not any(_within(relate(view, frame), _VIEW_REACH) for view in nearest):
             tried = _evenly(np.flatnonzero(likeness[frame] > 0.35), 2 * VIEW_FRAMES)
             members = np.array([other for other in tried.tolist() if _within(relate(frame, other), _PLATE_REACH)])
+            # A fit well below the others' is more often a wrong homography than a large object.
+            fits = np.array([relate(frame, other)[1] for other in members.tolist()])
+            members = members[fits >= 0.75 * np.median(fits)] if len(members) else members
             # From fewer frames, objects would stay in the plate.
             if len(members) >= min(6, len(likeness)):
                 views.append((frame, _evenly(members, VIEW_FRAMES)))

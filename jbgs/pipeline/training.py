@@ -76,7 +76,9 @@ class _Trainer:
         calls = (steps[i : i + per_call] for i in range(0, len(steps), per_call))
         batches = (batch_numbers(self.options.seed, call, len(self.store), batch_size) for call in calls)
         if devices.fits_on_device(self.store.nbytes):
-            frames = self._place(self.store.take(range(len(self.store))))
+            # In pieces, so that the host never holds them all.
+            pieces = batched(range(len(self.store)), max((256 << 20) // self.store.frame_bytes, 1))
+            frames = jax.numpy.concatenate([self._place(self.store.take(piece)) for piece in pieces])
             yield from ((frames, numbers) for numbers in batches)
         else:
             in_order = np.arange(per_call * batch_size, dtype=np.int32).reshape(per_call, batch_size)
@@ -123,7 +125,7 @@ class _Trainer:
     def variation(self, model: Model, count: int) -> float:
         """m̄ of equation 12, from `count` frames. Large frames are sampled on a coarser grid of pixels."""
         numbers = np.random.default_rng(self.options.seed).permutation(len(self.store))[:count]
-        stride = math.ceil(math.sqrt(math.prod(model.size) / 100_000))
+        stride = math.ceil(math.sqrt(math.prod(model.size) / 25_000))
         size = train.largest_divisor(len(numbers), devices.micro_batch(model.recipe, model.size))
         params = jax.device_put(model.params)
         with self.monitor.stage("complexity test"):

@@ -7,6 +7,7 @@ is computed on 2×2 blocks of pixels.
 import functools
 import math
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -27,25 +28,27 @@ class Evidence:
 
     luma_noise: float = 3.5
     """Luma's tolerance, in its deviations."""
-    chroma_noise: float = 4.0
+    chroma_noise: float = 3.3
     wide_noise: float = 4.5
     """The same for blurred luma, in which ripples cancel and objects do not."""
-    learned_noise: float = 12.0
+    learned_noise: float = 7.0
     """α₂: multiples of the autoencoder's noise."""
     luma_floor: float = 0.025
     chroma_floor: float = 0.015
-    shadow: float = 0.18
+    shadow: float = 0.13
     """The share by which a pixel may darken without counting."""
     same_texture: float = 2.0
     """Widens luma's tolerance where the background's texture shows through, as in a shadow."""
-    new_texture: float = 0.2
+    new_texture: float = 0.3
     """Strengthens the evidence where the texture has changed."""
-    bleed: float = 0.45
+    bleed: float = 0.35
     """Compression smears colour: chroma must reach this share of the strongest change nearby."""
     sensitivity: float = 1.0
     """Divides all tolerances."""
     cleanup: float = 1.0
     """Scales the cost of an outline; 0 decides each pixel alone."""
+    holes: float = 0.5
+    """How much of the evidence that surrounds a pixel on all four sides is added to its own."""
     iterations: int = static(default=16)
 
 
@@ -111,6 +114,12 @@ def _log_score(
     return unfused(combine, luma, chroma, blur(level - expected, 2.0)[None], weights), edges
 
 
+def _enclosure(evidence: Plane) -> Plane:
+    """The weakest of the strongest evidence above, below, to the left and to the right."""
+    sides = (jax.lax.cummax(evidence, axis, reverse=reverse) for axis in (0, 1) for reverse in (False, True))
+    return functools.reduce(jnp.minimum, sides)
+
+
 def decide(
     picture: Float[Array, "3 height width"], prior: Prior, noise: Plane, config: Evidence
 ) -> tuple[Plane, Plane]:
@@ -129,6 +138,7 @@ def decide(
     pooled = _mean(evidence)
     smooth = tv_prox(pooled, cost, config.iterations)[0]
     share = jnp.minimum(config.cleanup, 1)
+    smooth += share * config.holes * jnp.maximum(_enclosure(smooth), 0)
     cleaned = share * resize(smooth, (rows * side, columns * side)) + (1 - share) * _unblock(
         evidence + (smooth - pooled)[None], side
     )

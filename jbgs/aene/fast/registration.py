@@ -11,7 +11,8 @@ from jbgs.ops.resample import Homography, blur, coordinates, gradient, resize, s
 _SIDE = 160
 """Views are compared at about this many pixels on their longer side."""
 _SCALES = 5.0, 2.5, 1.2, 0.6
-_ITERATIONS = 5
+_PERSPECTIVE_DAMPING = 1000.0, 100.0, 4.0, 2.0
+"""At each scale. On coarse ones, perspective would fit moving objects, or stand in for a zoom."""
 _POINT_STRIDE = 2
 _THUMBNAIL_STRIDE = 4
 
@@ -71,14 +72,13 @@ def _thin(image: Array) -> Array:
     return image[..., ::_POINT_STRIDE, ::_POINT_STRIDE]
 
 
-def align(frame: Features, view: Features, guess: Homography) -> Homography:
+def align(frame: Features, view: Features, guess: Homography, iterations: int = 5) -> Homography:
     """From the frame's coordinates to the view's, by robust inverse-compositional Gauss–Newton."""
     rows, columns, unit = _points(frame)
-    # Perspective is held back, most on coarse levels, where it would fit moving objects.
-    damping = jnp.array([1, 1, 0.1, 1, 1, 0.1, 4, 4])
 
-    def level(homography: Homography, images: tuple[Array, Array]) -> tuple[Homography, None]:
-        template, target = images
+    def level(homography: Homography, images: tuple[Array, ...]) -> tuple[Homography, None]:
+        template, target, stiffness = images
+        damping = jnp.full(8, 0.1).at[6:].set(stiffness)
         down, across = (_thin(g) * unit for g in gradient(template))
         radial = -(down * rows + across * columns)
         terms = [g * x for g in (down, across) for x in (rows, columns, 1)] + [
@@ -101,9 +101,9 @@ def align(frame: Features, view: Features, guess: Homography) -> Homography:
             )
             return update / update[2, 2]
 
-        return jax.lax.fori_loop(0, _ITERATIONS, iterate, homography), None
+        return jax.lax.fori_loop(0, iterations, iterate, homography), None
 
-    found = jax.lax.scan(level, guess, (frame.levels, view.levels))[0]
+    found = jax.lax.scan(level, guess, (frame.levels, view.levels, jnp.array(_PERSPECTIVE_DAMPING)))[0]
     return jnp.where(jnp.abs(found - guess).max() < 1, found, guess)
 
 

@@ -44,7 +44,7 @@ def likeness(features: Features, index: Int[Array, ""]) -> Float[Array, " frame"
 def relate(features: Features, view: Int[Array, ""], other: Int[Array, ""]) -> tuple[Homography, Array, Array, Array]:
     """The homography from one frame to another, its fit, its shift and its zoom."""
     a, b = _pick(features, view), _pick(features, other)
-    homography = registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0])
+    homography = registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0], iterations=10)
     return homography, registration.fit(a, b, homography), *registration.distance(homography)
 
 
