@@ -53,10 +53,13 @@ def test_strided_convolutions_and_their_gradients_match_xla(grid, formulation):
 def test_winograd_matches_xla_whatever_the_remainder_of_tiles(size):
     grid = Axis(size[0], 5, 3, 2), Axis(size[1], 5, 3, 2)
     features, kernel = random(2, grid[0].windows, grid[1].windows, 4), random(5, 5, 3, 4)
-    expected = jax.vjp(lambda x: lax_conv(x, kernel, grid), random(2, *size, 3))[1](features)[0]
-    np.testing.assert_allclose(
-        jax.jit(winograd.conv_transpose, static_argnums=2)(features, kernel, grid), expected, atol=1e-4
-    )
+    image = random(2, *size, 3)
+    expected, adjoint = jax.vjp(lambda x: lax_conv(x, kernel, grid), image)
+    coarse, fine = jax.jit(
+        lambda: (winograd.conv(image, kernel, grid), winograd.conv_transpose(features, kernel, grid))
+    )()
+    np.testing.assert_allclose(coarse, expected, atol=1e-4)
+    np.testing.assert_allclose(fine, adjoint(features)[0], atol=1e-4)
 
 
 @pytest.mark.parametrize(("shape", "size"), [((31, 40), 5), ((31, 40), 7), ((3, 20), 7), ((9, 9), 1)])

@@ -43,10 +43,11 @@ class PositionalConv(nn.Module):
         kernel = self.param("kernel", lambda key: initial_kernel(jax.random.uniform(key, shape)))
         kernel, where = kernel.astype(x.dtype), positions(*x.shape[1:3]).astype(x.dtype)
         apply = conv_transpose if self.transposed else conv
-        if resolve(self.formulation) == "subpixel":
-            # Tensor cores want channel counts that stay multiples of 16, so positions go apart.
+        # Positions are convolved apart, once for the batch, for tensor cores, which want multiples of 16 channels,
+        # and next to a large image, where they would be much of the work.
+        if resolve(self.formulation) == "subpixel" or (fine < 16 and self.grid[0].size * self.grid[1].size > 20_000):
             own, positional = jnp.split(kernel, [inputs - 2], axis=3 if self.transposed else 2)
-            return apply(x, own, self.grid, "subpixel") + apply(where, positional, self.grid, "subpixel")
+            return apply(x, own, self.grid, self.formulation) + apply(where, positional, self.grid, self.formulation)
         x = jnp.concatenate([x, jnp.broadcast_to(where, (*x.shape[:3], 2))], axis=-1)
         return apply(x, kernel, self.grid, self.formulation)
 

@@ -4,7 +4,7 @@ Both take a kernel laid out (height, width, fine channels, coarse channels), whe
 more pixels. With the same kernel and grid they are adjoint. The formulations agree to rounding:
 
 - `matmul`: one matrix product with the image's patches.
-- `winograd`: the same, but large transposed layers need about half the multiplications.
+- `winograd`: the same, but large layers need about half the multiplications.
 - `subpixel`: a stride-1 convolution over blocks of stride × stride pixels.
 """
 
@@ -33,6 +33,8 @@ def resolve(formulation: Formulation) -> Formulation:
 
 def conv(image: Fine, kernel: Kernel, grid: Grid, formulation: Formulation = "auto") -> Coarse:
     """Correlate `image` with `kernel` over the windows of `grid`, as PyTorch's `Conv2d` does."""
+    if resolve(formulation) == "winograd" and winograd.pays(kernel.shape, grid):
+        return winograd.conv(image, kernel, grid)
     if resolve(formulation) != "subpixel":
         windows = patches(image, grid)
         flat = kernel.reshape(-1, kernel.shape[-1])

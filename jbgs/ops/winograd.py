@@ -1,16 +1,18 @@
-"""The 5×5, stride-3 transposed convolution in 121 products for each 3×3 tile, in place of 225.
+"""The 5×5, stride-3 convolution and its transpose in 121 products for each 3×3 tile, in place of 225.
 
-Along an axis, output pixel 3j is k₂·x[j], and pixels 3j+1 and 3j+2 are two-tap filters of x[j] and x[j+1].
+Along an axis, the transpose's output pixel 3j is k₂·x[j], and pixels 3j+1 and 3j+2 are two-tap filters of x[j] and x[j+1].
 Winograd's F(3, 2) gives three outputs of a two-tap filter with four products.
 """
 
 import itertools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jbgs.ops.fusion import unfused
 from jbgs.ops.tiling import Axis, Grid, patches
 
 TILE = 3
@@ -35,7 +37,7 @@ _TWO_TAPS = _Phases(  # Interpolation at 0, 1, -1 and infinity; the phases use t
 def pays(kernel_shape: tuple[int, ...], grid: Grid) -> bool:
     """Whether the algorithm fits this layer, and its products outweigh its transforms."""
     fits = all((axis.kernel, axis.stride, axis.padding) == (5, 3, 2) for axis in grid)
-    return fits and min(kernel_shape[2:]) >= 128 and grid[0].windows * grid[1].windows >= 500
+    return fits and min(kernel_shape[2:]) >= 64 and grid[0].windows * grid[1].windows >= 500
 
 
 def _mix(matrix: np.ndarray, x: Array) -> Array:
@@ -62,6 +64,18 @@ def conv_transpose(
         product = jnp.einsum("ptc,pfc->ptf", *(x.reshape(products, -1, coarse) for x in (inputs, filters)))
         outputs = _mix(np.kron(row.outputs, column.outputs), product)
         parts.append(outputs.reshape(-1, row.filters.shape[1], column.filters.shape[1], fine))
-    blocks = jnp.concatenate([jnp.concatenate(parts[:2], axis=2), jnp.concatenate(parts[2:], axis=2)], axis=1)
-    image = blocks.reshape(TILE, TILE, batch, down, across, 3, 3, fine).transpose(2, 3, 0, 5, 4, 1, 6, 7)
-    return image.reshape(batch, down * TILE * 3, across * TILE * 3, fine)[:, : grid[0].size, : grid[1].size]
+
+    def assemble(parts: list[Array]) -> Array:
+        blocks = jnp.concatenate([jnp.concatenate(parts[:2], axis=2), jnp.concatenate(parts[2:], axis=2)], axis=1)
+        image = blocks.reshape(TILE, TILE, batch, down, across, 3, 3, fine).transpose(2, 3, 0, 5, 4, 1, 6, 7)
+        return image.reshape(batch, down * TILE * 3, across * TILE * 3, fine)[:, : grid[0].size, : grid[1].size]
+
+    return unfused(assemble, parts)
+
+
+def conv(
+    image: Float[Array, "batch height width fine"], kernel: Float[Array, "5 5 fine coarse"], grid: Grid
+) -> Float[Array, "batch rows columns coarse"]:
+    """The adjoint of `conv_transpose`."""
+    zeros = jnp.zeros((len(image), grid[0].windows, grid[1].windows, kernel.shape[3]), image.dtype)
+    return jax.vjp(lambda features: conv_transpose(features, kernel, grid), zeros)[1](image)[0]
