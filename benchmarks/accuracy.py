@@ -23,6 +23,7 @@ from jbgs.pipeline.inference import segment_blocks
 from jbgs.pipeline.monitor import Monitor
 from jbgs.pipeline.scoring import Tally
 
+Frames = dict[int, np.ndarray]
 Labels = dict[int, np.ndarray]
 
 
@@ -33,51 +34,59 @@ def f_measure(masks: Iterable[tuple[int, np.ndarray]], labels: Labels) -> float:
     return tally.scores()["f_measure"]
 
 
-def model_score(model: Model, frames: dict[int, np.ndarray], labels: Labels) -> float:
+def model_score(model: Model, frames: Frames, labels: Labels) -> float:
     blocks = segment_blocks(model, jbgs.open_clip([frames[i] for i in labels]), None, Monitor())
     return f_measure(zip(labels, (mask for block in blocks for mask in block.result.masks), strict=True), labels)
+
+
+def _varied(name: str, frames: Frames, labels: Labels) -> tuple[list[np.ndarray], Frames, Labels]:
+    """A variant's frames to learn from, its frames to score, and their labels."""
+    learnt = np.unique(np.linspace(0, len(frames) - 1, jbgs.Survey().frames).round().astype(int)).tolist()
+    if name not in VARIANTS:
+        return [frames[i] for i in learnt[:: -1 if name == "reversed" else 1]], frames, labels
+    rng, blank = np.random.default_rng(0), np.zeros(frames[0].shape[:2], np.uint8)
+    pairs = {
+        i: VARIANTS[name](frames[i], labels.get(i, blank), i / len(frames), rng) for i in sorted({*learnt, *labels})
+    }
+    return [pairs[i][0] for i in learnt], {i: pairs[i][0] for i in labels}, {i: pairs[i][1] for i in labels}
+
+
+def _scores(
+    learnt: list[np.ndarray], frames: Frames, labels: Labels, ablations: list[str], seed: int = 0
+) -> Iterator[tuple[str, float]]:
+    model = jbgs.fit(learnt, seed=seed)
+    yield "fast", model_score(model, frames, labels)
+    for name in ablations:
+        changes = ABLATIONS["fast"][name][0]
+        recipe, retrain = jbgs.override(jbgs.FAST, changes), any(not path.startswith("decision.") for path in changes)
+        changed = jbgs.fit(learnt, recipe, seed=seed) if retrain else dataclasses.replace(model, recipe=recipe)
+        yield name, model_score(changed, frames, labels)
 
 
 def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str, float]]:
     frames = dict(enumerate(to_rgb8(frame, BYTES) for frame in footage.clip))
     scored = [(i, x) for i in footage.truth.frames if ((x := footage.truth.read(i)) != OUTSIDE).any()]
     labels = dict(scored[:: arguments.every])
-    learnt = np.unique(np.linspace(0, len(frames) - 1, jbgs.Survey().frames).round().astype(int)).tolist()
-    model = jbgs.fit(footage.clip)
-    yield "fast", model_score(model, frames, labels)
+    if not arguments.variants:
+        yield from _scores(list(frames.values()), frames, labels, arguments.ablations)
+    for variant in arguments.variants:
+        for name, score in _scores(*_varied(variant, frames, labels), arguments.ablations, int(variant == "seed-1")):
+            yield variant if name == "fast" else f"{variant}, {name}", score
     for name in arguments.peers:
         yield name, f_measure(enumerate(subtractors.masks(name, frames.values())), labels)
-    for name, (changes, _) in ABLATIONS["fast"].items():
-        if arguments.ablations and changes:
-            recipe = jbgs.override(jbgs.FAST, changes)
-            retrain = any(not path.startswith("decision.") for path in changes)
-            changed = jbgs.fit(footage.clip, recipe) if retrain else dataclasses.replace(model, recipe=recipe)
-            yield name, model_score(changed, frames, labels)
-    for name in arguments.variants:
-        if name in ("reversed", "seed-1"):
-            order = learnt[::-1] if name == "reversed" else learnt
-            yield (
-                name,
-                model_score(jbgs.fit([frames[i] for i in order], seed=int(name == "seed-1")), frames, labels),
-            )
-            continue
-        rng, blank = np.random.default_rng(0), np.zeros(footage.clip.size, np.uint8)
-        pairs = {
-            i: VARIANTS[name](frames[i], labels.get(i, blank), i / len(frames), rng) for i in sorted({*learnt, *labels})
-        }
-        changed = jbgs.fit([pairs[i][0] for i in learnt])
-        yield name, model_score(changed, {i: pairs[i][0] for i in labels}, {i: pairs[i][1] for i in labels})
 
 
 def main() -> None:
-    parser, variants = argparse.ArgumentParser(description=__doc__), [*VARIANTS, "reversed", "seed-1"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    ablations, variants = list(ABLATIONS["fast"])[1:], [*VARIANTS, "reversed", "seed-1"]
     parser.add_argument("datasets", type=Path, nargs="+", help="CDnet or SBI folders, or single videos")
     parser.add_argument("--peers", nargs="+", default=[], choices=subtractors.MODULES)
-    parser.add_argument("--ablations", action="store_true")
+    parser.add_argument("--ablations", nargs="+", default=[], choices=[*ablations, "all"])
     parser.add_argument("--variants", nargs="+", default=[], choices=[*variants, "all"])
     parser.add_argument("--every", type=int, default=1, metavar="N", help="score every Nth labelled frame")
     parser.add_argument("--json", type=Path, metavar="FILE")
     arguments = parser.parse_args()
+    arguments.ablations = ablations if "all" in arguments.ablations else arguments.ablations
     arguments.variants = variants if "all" in arguments.variants else arguments.variants
     if absent := [name for name in arguments.peers if not subtractors.installed(subtractors.MODULES[name])]:
         parser.error(f'{", ".join(absent)}: absent; pip install ".[bench]"')

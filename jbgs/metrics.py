@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Bool, Integer
 
@@ -26,15 +27,11 @@ def confusion(
 ) -> Counts:
     """The counts of each frame. A long video overflows int32, so add frames up in int64 or in Python."""
     mask, labels = jnp.asarray(mask, bool), jnp.asarray(labels)
-    cases = [
-        (mask, MOTION),
-        (mask, STATIC),
-        (~mask, MOTION),
-        (~mask, STATIC),
-        (mask, SHADOW),
-        (~mask, SHADOW),
-    ]
-    return Counts(*((marked & (labels == label)).sum(axis=(-2, -1)) for marked, label in cases))
+    cases = (mask, MOTION), (mask, STATIC), (~mask, MOTION), (~mask, STATIC), (mask, SHADOW), (~mask, SHADOW)
+    hits = [(marked & (labels == label)).astype(jnp.int32) for marked, label in cases]
+    # One pass for all six, which XLA fuses. Separate sums would each store their operand.
+    rows = jax.lax.reduce(hits, [jnp.int32(0)] * 6, lambda a, b: jax.tree.map(jnp.add, a, b), [hits[0].ndim - 1])
+    return Counts(*(x.sum(axis=-1) for x in rows))
 
 
 def _ratio(part: Any, whole: Any) -> Any:

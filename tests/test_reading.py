@@ -28,7 +28,8 @@ def as_seen(source):
 def write_video(path, frames, codec="libx264", layout="yuv420p", options=None, times=None, prepare=lambda stream: None):
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], layout
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = *frames.shape[1:3], layout
         prepare(stream)
         for i, image in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(image, "rgb24" if image.ndim == 3 else layout)
@@ -118,6 +119,14 @@ def test_a_variable_rate_neither_drops_nor_doubles_frames(tmp_path):
     frames, seconds = zip(*jbgs.open_clip(path).timed(), strict=True)
     np.testing.assert_array_equal(frames, COLOUR)
     np.testing.assert_allclose(seconds, [0, 0.04, 0.08, 1.2, 1.24, 4])
+
+
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.avi", COLOUR, "mpeg4", prepare=lambda stream: stream.metadata.update(title="cafe"))
+    clean = list(jbgs.open_clip(path))
+    assert b"cafe" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafe", "café".encode("latin-1")))
+    np.testing.assert_array_equal(list(jbgs.open_clip(path)), clean)
 
 
 def test_16_bit_video_keeps_its_values(tmp_path):

@@ -28,7 +28,7 @@ def _video_stream(container: av.container.InputContainer, path: Path) -> av.Vide
 
 def _open(path: Path) -> av.container.InputContainer:
     # An absolute path cannot be taken for one of FFmpeg's protocols.
-    return av.open(str(path.absolute()), metadata_errors="replace")
+    return av.open(str(path.absolute()))
 
 
 @contextlib.contextmanager
@@ -69,7 +69,7 @@ def inspect_video(path: Path) -> tuple[int, float | None]:
         return packets, rate or None
 
 
-def _as_displayed(frame: av.VideoFrame, aspect: Fraction) -> Shaped[np.ndarray, "height width *channel"]:
+def _as_displayed(frame: av.VideoFrame, aspect: float) -> Shaped[np.ndarray, "height width *channel"]:
     deep = frame.format.components[0].bits > 8
     if frame.format.name.startswith("gray"):
         layout = "gray16le" if deep else "gray"
@@ -89,7 +89,7 @@ def read_video(path: Path) -> Iterator[tuple[Shaped[np.ndarray, "height width *c
     with _open(path) as container:
         stream = _video_stream(container, path)
         stream.codec_context.options = {"err_detect": "explode"}
-        aspect = stream.sample_aspect_ratio or Fraction(1)
+        aspect = float(stream.sample_aspect_ratio or 1)
         started, first = False, None
         for packet in container.demux(stream):
             # A recording may begin between key frames.
@@ -110,7 +110,8 @@ class VideoWriter:
         )
         # Players want 4:2:0, which needs even sides.
         self._margins = [(0, size[0] % 2), (0, size[1] % 2), (0, 0)]
-        self._stream.height, self._stream.width = (n + n % 2 for n in size)
+        codec = self._stream.codec_context
+        codec.height, codec.width = (n + n % 2 for n in size)
 
     def write(self, image: UInt8[np.ndarray, "height width 3"]) -> None:
         frame = av.VideoFrame.from_ndarray(np.pad(image, self._margins, "edge"), "rgb24")

@@ -1,5 +1,6 @@
 """The files that a segmentation can write, a block of frames at a time."""
 
+import collections
 import contextlib
 import csv
 import os
@@ -80,17 +81,19 @@ def _scores(path: Path, clip: Clip) -> Iterator[Sink]:
 
 @contextlib.contextmanager
 def _plate(path: Path, _: Clip) -> Iterator[Sink]:
-    """The background of the frame with the least foreground: unlike a mean, it is sharp if the camera moves."""
-    least, plate = np.inf, np.zeros(0, np.uint8)
+    """The background of the emptiest frame under the usual light. Unlike a mean, it is sharp if the camera moves."""
+    lights = collections.Counter[int]()
+    emptiest: dict[int, tuple[int, np.ndarray]] = {}
 
     def consider(block: Block) -> None:
-        nonlocal least, plate
-        areas = block.result.masks.sum(axis=(1, 2))
-        if areas.min() < least:
-            least, plate = areas.min(), block.result.backgrounds[areas.argmin()].copy()
+        for background, mask in zip(block.result.backgrounds, block.result.masks, strict=True):
+            light, area = int(background[::4, ::4].mean()) // 16, int(np.count_nonzero(mask))
+            lights[light] += 1
+            if light not in emptiest or area < emptiest[light][0]:
+                emptiest[light] = area, background.copy()
 
     yield consider
-    write_image(path, plate)
+    write_image(path, emptiest[lights.most_common(1)[0][0]][1])
 
 
 @contextlib.contextmanager
