@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,13 +15,16 @@ import subtractors
 from measuring import Row, resident_bytes
 
 
-def _run(*command: object, cache: Path) -> tuple[float, int]:
-    """Wall time and peak memory."""
-    start = time.perf_counter()
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+def run_python(*command: object, cache: Path, stop: float | None = None) -> tuple[float, int]:
+    """Wall time and peak memory of a process, which is ended after `stop` seconds."""
+    start, environment = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
     process = subprocess.Popen([sys.executable, *map(str, command)], env=environment, stdout=subprocess.DEVNULL)
+    timer = threading.Timer(stop or threading.TIMEOUT_MAX, os.kill, (process.pid, signal.SIGTERM))
+    timer.daemon = True
+    timer.start()
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    timer.cancel()
+    if status and not (stop and os.waitstatus_to_exitcode(status) == -signal.SIGTERM):
         raise RuntimeError(f"failed: {command}")
     return time.perf_counter() - start, resident_bytes(usage)
 
@@ -41,7 +46,7 @@ def segment(video: Path | None, options: Sequence[str], peers: Sequence[str] = (
         scratch, details = Path(name), {}
         frames = video / "input" if video else generate(scratch / "frames", count)
         for start in ("cold", "warm"):
-            seconds, peak = _run(
+            seconds, peak = run_python(
                 "-m", "jbgs", "segment", frames, "--out", scratch / start, *options, cache=scratch / "cache"
             )
             record = json.loads((scratch / start / "run.json").read_bytes())
@@ -62,6 +67,6 @@ def segment(video: Path | None, options: Sequence[str], peers: Sequence[str] = (
         for peer in peers:
             present = subtractors.installed(subtractors.MODULES[peer])
             row.peers[peer] = (
-                _run(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0] if present else None
+                run_python(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0] if present else None
             )
     return row

@@ -65,6 +65,12 @@ def test_every_result(command, clip, tmp_path):
     )
 
 
+def test_the_plate_of_a_clip_that_fades_in_is_not_black(command, model, tmp_path):
+    clip = write_images(tmp_path / "clip", [*np.zeros_like(FRAMES[:5]), *FRAMES[5:]])
+    command("segment", clip, "--out", tmp_path, "--model", model, "--plate", "--sensitivity", 0.3)
+    assert np.abs(iio.imread(tmp_path / "plate/background.png") - np.median(FRAMES, axis=0)).mean() < 12
+
+
 def test_a_rerun_reuses_only_what_still_holds(command, clip, tmp_path, monkeypatch):
     out, trainings, decode = tmp_path / "out", [], training.training_frames
     monkeypatch.setattr(training, "training_frames", lambda *a: trainings.append(None) or decode(*a))

@@ -1,7 +1,7 @@
 """The 5×5, stride-3 convolution and its transpose in 121 products for each 3×3 tile, in place of 225.
 
-Along an axis, the transpose's output pixel 3j is k₂·x[j], and pixels 3j+1 and 3j+2 are two-tap filters of x[j] and x[j+1].
-Winograd's F(3, 2) gives three outputs of a two-tap filter with four products.
+Along an axis, the transpose's output pixel 3j is k₂·x[j], and pixels 3j+1 and 3j+2 are two-tap filters of x[j] and
+x[j+1]. Winograd's F(3, 2) gives three outputs of a two-tap filter with four products.
 """
 
 import itertools
