@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Bool, Integer
@@ -27,6 +28,7 @@ def confusion(
 ) -> Counts:
     """The counts of each frame. A long video overflows int32, so add frames up in int64 or in Python."""
     mask, labels = jnp.asarray(mask, bool), jnp.asarray(labels)
+    chex.assert_equal_shape([mask, labels])
     cases = (mask, MOTION), (mask, STATIC), (~mask, MOTION), (~mask, STATIC), (mask, SHADOW), (~mask, SHADOW)
     hits = [(marked & (labels == label)).astype(jnp.int32) for marked, label in cases]
     # One pass for all six, which XLA fuses. Separate sums would each store their operand.

@@ -1,5 +1,6 @@
 """From a frame and its reconstruction to a mask: equations 8 and 9, then closing and opening."""
 
+import chex
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -33,6 +34,7 @@ def threshold(background: Images, noise: Maps, config: Threshold) -> Maps:
 
 def score(frames: Images, output: Float[Array, "*batch height width 4"], config: Threshold) -> Maps:
     """The error l of equation 1 over its threshold: above 1 is foreground, before clean-up."""
+    chex.assert_type(frames, float)
     red, green, blue = (jnp.abs(x) for x in planes(output[..., :3] - frames))
     error = 3 * _grey_levels((red + green + blue) / 3)
     return config.sensitivity * error / jnp.maximum(threshold(output[..., :3], output[..., 3], config), 1e-6)

@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
@@ -50,6 +51,8 @@ def bootstrap_weights(error: Maps, config: LossSettings) -> Maps:
 
 def loss(output: Float[Array, "*batch height width 4"], frames: Images, config: LossSettings) -> Float[Array, ""]:
     """Equation 7, for the autoencoder's `output` on `frames`."""
+    chex.assert_shape(output, (*frames.shape[:-1], 4))
+    chex.assert_type(frames, float)
     *background, noise = planes(output)
     residuals = [estimate - colour for estimate, colour in zip(background, planes(frames), strict=True)]
     error = reduce(jnp.add, (smooth_abs(residual, config.smoothing) for residual in residuals))  # (1)
