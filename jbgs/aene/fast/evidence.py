@@ -35,11 +35,11 @@ class Evidence:
     """α₂: multiples of the autoencoder's noise."""
     luma_floor: float = 0.025
     chroma_floor: float = 0.015
-    shadow: float = 0.13
+    shadow: float = 0.18
     """The share by which a pixel may darken without counting."""
     same_texture: float = 2.0
     """Widens luma's tolerance where the background's texture shows through, as in a shadow."""
-    new_texture: float = 0.3
+    new_texture: float = 0.2
     """Strengthens the evidence where the texture has changed."""
     bleed: float = 0.35
     """Compression smears colour: chroma must reach this share of the strongest change nearby."""
