@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpy_dfs
 import pytest
-from skimage import data, transform
+from photon_scenes import footage
 from support import f_measure
 
 import jbgs
@@ -11,7 +11,6 @@ from jbgs import dfs
 from jbgs.datasets.synthetic import photon_scene, shifted
 from jbgs.pipeline.poisson_study import PAPER, best_moving_average, rmse, tracking
 
-SIDE, COUNT = 72, 220
 run = jax.jit(dfs.run)
 
 
@@ -63,27 +62,11 @@ def test_shifts_move_by_whole_and_parts_of_pixels_and_open_borders_do_not_wrap()
     assert dfs.Shifts(((0.0, 1.0),))(jnp.array([[[1.0, 2, 3]]])).tolist() == [[[1, 1, 2]]]
 
 
-def footage(photograph, light, brightness, velocity=(1, 1), drift=(0, 0), seed=0):
-    """A photograph with `light` photons a pixel, and a box `brightness` times as bright that keeps crossing it."""
-    picture = getattr(data, photograph)() / 255
-    picture = transform.resize(picture.reshape(*picture.shape[:2], -1).mean(-1), (SIDE + 24,) * 2, anti_aliasing=True)
-    picture = 0.4 + 2 * (picture - picture.min()) / np.ptp(picture)
-    views = (
-        shifted(picture * light / picture.mean(), drift[0] * t, drift[1] * t)[12:-12, 12:-12] for t in range(COUNT)
-    )
-    backgrounds, truth = np.stack(list(views)).astype(np.float32), np.zeros((COUNT, SIDE, SIDE), bool)
-    y, x = np.mgrid[:SIDE, :SIDE]
-    for t in range(COUNT if brightness is not None else 0):
-        top, left = ((start + v * t) % 100 - 24 for start, v in zip((50, 45), velocity, strict=True))
-        truth[t] = (y >= top) & (y < top + 24) & (x >= left) & (x < left + 24)
-    rates = np.where(truth, (brightness or 0) * light, backgrounds)
-    return np.random.default_rng(seed).poisson(rates).astype(np.float32), backgrounds, truth
-
-
 @pytest.mark.parametrize(
     "case",
     [
         ("cell", 0.2, 4, (0, 1), (0.02, 0)),
+        ("rocket", 0.5, 0.1, (1, 0), (0, 0)),
         ("hubble_deep_field", 0.7, 3.5, (1, -1), (0, 0)),
         ("microaneurysms", 2, 0.1, (-1, 0), (0, -0.02)),
         ("page", 10, 0.2, (1, 1), (-0.02, 0.02)),
@@ -106,7 +89,7 @@ def test_a_scene_without_an_object_stays_empty(light):
 
 def test_two_objects_that_move_apart_are_both_found():
     counts, backgrounds, truth = footage("moon", 1, None)
-    for t in range(COUNT):
+    for t in range(len(truth)):
         step = abs(t % 104 - 52)
         truth[t, 2:18, step : step + 20] = truth[t, 54:70, 52 - step : 72 - step] = True
     counts = np.random.default_rng(0).poisson(np.where(truth, 3.5, backgrounds))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from jbgs.dfs import fixed_share
 from jbgs.dfs.dynamics import Dynamics, compass
@@ -39,6 +39,8 @@ class Adaptive:
     """In the same deviations."""
     mask_threshold: float = 1.2
     """In the same deviations."""
+    skew: float = 1.8
+    """Lowers the threshold for dark objects in dim light, where counts stray less far down than up."""
     sensitivity: float = 1.0
     """Divides the mask's threshold."""
     background_sharing: Sharing = Sharing(0.3, 0.001)
@@ -100,8 +102,9 @@ class _Noise(NamedTuple):
     step_size: Image
     deviation: Image
     """Of the foreground's running mean, where there is no object."""
-    threshold: Image
-    """A foreground below this is no object."""
+    lowest: Image
+    highest: Image
+    """A foreground between these two is no object."""
 
 
 def _noise(beta: Image, counts: Image, support: Image, config: Adaptive) -> _Noise:
@@ -111,8 +114,15 @@ def _noise(beta: Image, counts: Image, support: Image, config: Adaptive) -> _Noi
     size = jnp.maximum(jnp.clip(config.step_size * light**0.4, 0.02, 0.6), 1 / (2 + 0.7 * _depth(beta.shape)))
     deviation = jnp.sqrt(variance * (size / (2 - size) + 1 / jnp.maximum(support, 1)))
     # Drift that no expert matches shows at the background's edges, however much light there is.
-    edges = local_max(beta, 1) + local_max(-beta, 1)
-    return _Noise(light, variance, size, deviation, config.mask_threshold * deviation + 0.22 * edges)
+    edges, threshold = 0.22 * (local_max(beta, 1) + local_max(-beta, 1)), config.mask_threshold * deviation
+    # A young background is itself too noisy for the lower threshold.
+    downward = threshold / (1 + config.skew * jnp.sqrt(size / 2 / variance) * (support > 20))
+    return _Noise(light, variance, size, deviation, -downward - edges, threshold + edges)
+
+
+def _stands_out(phi: Image, noise: _Noise) -> Bool[Array, "height width"]:
+    smooth = box_mean(phi, 1)
+    return (smooth < noise.lowest) | (smooth > noise.highest)
 
 
 def _restlessness(dynamics: Dynamics) -> Float[Array, " expert"]:
@@ -138,7 +148,7 @@ def _background_problem(
     It ignores what an object covers, so there is no trail. But it starts afresh where it has been covered for
     longer than it was seen, so that a ghost or a lasting change wins in the end. What moves counts for less.
     """
-    covered = dilate(jnp.abs(box_mean(phi, 1)) > noise.threshold, 3)
+    covered = dilate(_stands_out(phi, noise), 3)
     dissent = jnp.where(covered, state.dissent + seen * (0.3 + 3 * standing), 0.6 * state.dissent)
     least = 1 + 0.3 / noise.step_size.min()
     hidden = covered & (dissent < state.support)
@@ -188,7 +198,7 @@ def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimate
 
     # Above the noise, and not just the blurred rim of something stronger.
     size = jnp.abs(phi.filtered)
-    mask = config.sensitivity * jnp.abs(box_mean(phi.filtered, 1)) > noise.threshold
+    mask = _stands_out(config.sensitivity * phi.filtered, noise)
     mask &= size > 0.3 * local_max(size, 2)
     presence = _cell_sums(size**2 / noise.variance) + 1e-9
     weights = (phi.weights * presence[None]).sum(axis=(1, 2)) / presence.sum()
