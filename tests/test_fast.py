@@ -159,3 +159,16 @@ def test_a_shaking_pan_that_leaves_its_first_view_is_followed(tmp_path):
     model = jbgs.load_model(tmp_path / "model")
     assert len(model.scene.plates) > 2 and fast_model().scene.views is None
     assert f_measure(jbgs.segment(with_noise(frames), model).masks, truth) > 0.85
+
+
+def test_someone_who_stands_before_a_shaking_camera_is_found():
+    world, rng = backdrop((52, 68)), np.random.default_rng(0)
+    truth = np.zeros((COUNT, 52, 68), bool)
+    truth[:26, 8:44, 10:28] = True
+    frames = np.where(truth[..., None], backdrop((52, 68), seed=20) * [1.2, 0.3, 0.2], world)
+    views = [
+        np.s_[i, top : top + SIZE[0], left : left + SIZE[1]]
+        for i, (top, left) in enumerate(rng.integers(0, 5, (COUNT, 2)))
+    ]
+    frames, truth = (np.stack([x[view] for view in views]) for x in (frames, truth))
+    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9

@@ -13,7 +13,7 @@ from jbgs.aene.fast.scene import Scene, Survey
 from jbgs.pipeline.monitor import Monitor
 
 STILL_FRAMES, VIEW_FRAMES, MOST_VIEWS = 96, 48, 48
-_LEAST_FIT = 0.3
+_LEAST_FIT, _SURE_FIT = 0.3, 0.45
 _VIEW_REACH = 0.3, 0.12
 """The shift and zoom within which a view serves a frame."""
 _PLATE_REACH = 1.2, 0.35
@@ -50,9 +50,9 @@ def _choose_views(likeness: np.ndarray, relate: Relate) -> list[tuple[int, np.nd
         if len(views) < MOST_VIEWS and not any(_within(relate(view, frame), _VIEW_REACH) for view in nearest):
             tried = _evenly(np.flatnonzero(likeness[frame] > 0.35), 2 * VIEW_FRAMES)
             members = np.array([other for other in tried.tolist() if _within(relate(frame, other), _PLATE_REACH)])
-            # A fit well below the others' is more often a wrong homography than a large object.
+            # A poor fit well below the others' is more often a wrong homography than a large object.
             fits = np.array([relate(frame, other)[1] for other in members.tolist()])
-            members = members[fits >= 0.75 * np.median(fits)] if len(members) else members
+            members = members[fits >= min(0.75 * np.median(fits), _SURE_FIT)] if len(members) else members
             # From fewer frames, objects would stay in the plate.
             if len(members) >= min(6, len(likeness)):
                 views.append((frame, _evenly(members, VIEW_FRAMES)))
