@@ -10,24 +10,21 @@ from jbgs.pipeline.poisson_study import f_measure
 
 
 def generate(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """A wall and a floor of random colours, and two discs."""
+    """A room in a random hue, and two discs in the opposite of the colour behind them."""
     rng, (y, x) = np.random.default_rng(seed), np.mgrid[:64, :64]
-    wall, floor = rng.uniform(0.2, 0.8, (2, count, 1, 1, 3))
-    images, masks = np.where((y < 36)[None, ..., None], wall, floor), np.zeros((count, 64, 64), bool)
-    for image, mask in zip(images, masks, strict=True):
-        for row, column in rng.uniform(8, 56, (2, 2)):
-            disc = np.hypot(y - row, x - column) < 7
-            image[disc] = (image[int(row), int(column)] + 0.5) % 1
-            mask |= disc
+    hues = rng.uniform(0, 2 * np.pi, (count, 1, 1)) + np.where(y < 36, 0, 2)[None]
+    rows, columns = rng.uniform(8, 56, (2, count, 2, 1, 1))
+    masks = (np.hypot(y - rows, x - columns) < 7).any(axis=1)
+    images = 0.5 + 0.45 * np.cos((hues + np.pi * masks)[..., None] + np.arange(3) * 2 * np.pi / 3)
     return np.rint(255 * images).astype(np.uint8), masks
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=200)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--batch", type=int, default=4)
     arguments = parser.parse_args()
-    changes = {"training.batch_size": arguments.batch, "training.learning_rate": 3e-4, "decision.cleanup": 0.0}
+    changes = {"training.batch_size": arguments.batch, "training.learning_rate": 1e-4, "decision.cleanup": 0.0}
     recipe, start = jbgs.override(jbgs.with_steps(jbgs.IMAGE_SET, arguments.steps), changes), time.perf_counter()
     model = jbgs.fit(generate(arguments.steps * arguments.batch, 0)[0], recipe)
     images, truth = generate(64, 1)
