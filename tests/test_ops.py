@@ -98,3 +98,10 @@ def test_weighted_quantile_is_numpys():
     values, weights = rng.random((21, 30), np.float32), rng.random((21, 30), np.float32)
     expected = np.quantile(values, 0.3, axis=0, weights=weights, method="inverted_cdf")
     np.testing.assert_allclose(order.quantile(values, 0.3, weights), expected, atol=2**-11)
+
+
+@pytest.mark.parametrize(("size", "new_size"), [((540, 960), (249, 442)), ((249, 442), (1080, 1920))])
+def test_large_images_are_resized_in_bands_to_the_same_result(size, new_size):
+    image = random(3, *size)
+    resized = jax.jit(resample.resize, static_argnums=1)(image, new_size)
+    np.testing.assert_allclose(resized, jax.image.resize(image, (3, *new_size), "linear"), atol=1e-3)

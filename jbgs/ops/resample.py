@@ -1,6 +1,6 @@
 """Blurring, resizing and warping over the last two axes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import jax.numpy as jnp
 import numpy as np
@@ -20,14 +20,29 @@ def _filter(size: int, new_size: int, kernel: Callable[[np.ndarray], np.ndarray]
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
+def _bands(matrix: np.ndarray, image: Array) -> Iterator[tuple[np.ndarray, slice]]:
+    """Stretches of a large filter's rows, each with only the old pixels that it reads."""
+    is_large = matrix.size > 50_000 and len(matrix) * image.size > 100_000_000
+    for rows in np.array_split(matrix, min(8, len(matrix)) if is_large else 1):
+        read = np.flatnonzero(rows.any(axis=0))
+        yield rows[:, read[0] : read[-1] + 1], slice(read[0], read[-1] + 1)
+
+
 def _down_columns(matrix: np.ndarray, image: Array) -> Array:
     # A batched product leaves the axes in order; a plain one would be followed by a transposition.
-    stacked = jnp.broadcast_to(matrix, (*image.shape[:-2], *matrix.shape))
-    return jnp.matmul(stacked, image, precision="highest")
+    parts = (
+        jnp.matmul(jnp.broadcast_to(band, (*image.shape[:-2], *band.shape)), image[..., read, :], precision="highest")
+        for band, read in _bands(matrix, image)
+    )
+    return jnp.concatenate(list(parts), axis=-2)
 
 
 def _along_rows(matrix: np.ndarray, image: Array) -> Array:
-    return jnp.einsum("...w,wj->...j", image, matrix.T, precision="highest")
+    parts = (
+        jnp.einsum("...w,wj->...j", image[..., read], band.T, precision="highest")
+        for band, read in _bands(matrix, image)
+    )
+    return jnp.concatenate(list(parts), axis=-1)
 
 
 def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Array:
@@ -56,8 +71,12 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
     first = (np.arange(image.size // image.shape[-1] // height) * height)[:, None]
     above, below = ((first + rounded(centres)).ravel().astype(np.int32) for rounded in (np.floor, np.ceil))
     share = np.tile(centres % 1, len(first)).astype(np.float32)[:, None]
-    lines = image.reshape(-1, size[1])
-    return unfused(lambda x: x[above] + share * (x[below] - x[above]), lines).reshape(*image.shape[:-2], *size)
+
+    def blend(lines: Array) -> Array:
+        a, b = (lines.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False) for i in (above, below))
+        return a + share * (b - a)
+
+    return unfused(blend, image.reshape(-1, size[1])).reshape(*image.shape[:-2], *size)
 
 
 def gradient(image: Plane) -> tuple[Plane, Plane]:
