@@ -16,17 +16,26 @@ class Counts(NamedTuple):
     """Arrays or Python integers. Shadow pixels stand apart, so that either rule can be applied later."""
 
     true_positive: Any
+    """Marked pixels of objects."""
     false_positive: Any
+    """Marked pixels of the background."""
     false_negative: Any
+    """Unmarked pixels of objects."""
     true_negative: Any
+    """Unmarked pixels of the background."""
     shadow_marked: Any
+    """Marked pixels of shadows."""
     shadow_unmarked: Any
+    """Unmarked pixels of shadows."""
 
 
 def confusion(
     mask: Bool[ArrayLike, "*batch height width"], labels: Integer[ArrayLike, "*batch height width"]
 ) -> Counts:
-    """The counts of each frame. A long video overflows int32, so add frames up in int64 or in Python."""
+    """The counts of each frame, for labels of 255 (object), 0 (background) and 50 (shadow). Others are not scored.
+
+    A long video overflows int32, so add frames up in int64 or in Python.
+    """
     mask, labels = jnp.asarray(mask, bool), jnp.asarray(labels)
     chex.assert_equal_shape([mask, labels])
     cases = (mask, MOTION), (mask, STATIC), (~mask, MOTION), (~mask, STATIC), (mask, SHADOW), (~mask, SHADOW)
@@ -41,7 +50,10 @@ def _ratio(part: Any, whole: Any) -> Any:
 
 
 def scores(counts: Counts, rule: Rule = "cdnet") -> dict[str, Any]:
-    """CDnet's seven metrics. A ratio of nothing to nothing is 0."""
+    """CDnet's seven metrics, by name. A ratio of nothing to nothing is 0.
+
+    By the rule "cdnet" shadows are background, and by "paper", the AE-NE paper's, they are not scored.
+    """
     shadows = {"cdnet": 1.0, "paper": 0.0}[rule]
     tp, fn = 1.0 * counts.true_positive, 1.0 * counts.false_negative
     fp = counts.false_positive + shadows * counts.shadow_marked

@@ -128,3 +128,45 @@ def test_100_000_frames_bring_no_nan_and_no_drift():
         errors.append(rmse(found.background[500:], rates))
     assert max(errors) < 1.2 * min(errors) < 0.15
     assert all(np.isfinite(x).all() for x in jax.tree.leaves(state))
+
+
+FORMS = pytest.mark.parametrize("config", [dfs.Adaptive(), dfs.Published()], ids=["adaptive", "published"])
+
+
+@FORMS
+def test_frames_and_pixels_that_are_not_numbers_count_as_not_observed(config):
+    counts = np.random.default_rng(0).poisson(2, (60, 10, 20)).astype(np.float32)
+
+    def last(counts):
+        state = dfs.init((10, 20), config)
+        for chunk in counts.reshape(10, 6, 10, 20):
+            state, found = run(state, chunk, config)
+            assert all(np.isfinite(x).all() for x in jax.tree.leaves((state, found)))
+        return found.background[-1]
+
+    clean = last(counts)
+    counts[0], counts[20:26], counts[30, :5], counts[40, 3, 3], counts[50:, 5, 5] = (
+        np.nan,
+        np.nan,
+        np.inf,
+        -3e38,
+        np.nan,
+    )
+    assert rmse(last(counts), clean) < 0.1
+
+
+def test_a_state_of_another_form_or_with_other_experts_is_named():
+    state, frame = dfs.init((10, 20), dfs.Published()), np.ones((10, 20))
+    with pytest.raises(jbgs.InputError, match="Adaptive cannot go on from this PublishedState"):
+        dfs.run(state, frame[None])
+    with pytest.raises(jbgs.InputError, match="Published cannot go on from this AdaptiveState"):
+        jax.jit(dfs.step)(dfs.init((10, 20)), frame, dfs.Published())
+    with pytest.raises(jbgs.InputError, match=r"has 9 \+ 9 experts, but the config has 9 \+ 17"):
+        dfs.step(state, frame, jbgs.override(dfs.Published(), {"foreground.dynamics": dfs.compass(1, 2)}))
+
+
+@FORMS
+def test_a_batch_of_states_keeps_its_form_in_a_file(config, tmp_path):
+    states = jax.tree.map(lambda x: np.stack([x, x + 1]), dfs.init((10, 20), config))
+    jbgs.save_state(tmp_path / "states", states)
+    jax.tree.map(np.testing.assert_array_equal, jbgs.load_state(tmp_path / "states"), states)

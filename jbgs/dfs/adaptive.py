@@ -14,8 +14,8 @@ from jaxtyping import Array, Bool, Float
 
 from jbgs.dfs import fixed_share
 from jbgs.dfs.dynamics import Dynamics, compass
+from jbgs.dfs.estimates import Estimates, Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem, Sharing
-from jbgs.dfs.poisson import Estimates, Image, State, soft_threshold
 from jbgs.ops.fusion import unfused
 from jbgs.ops.settings import settings, static
 from jbgs.ops.tv import total_variation, tv_prox
@@ -27,6 +27,8 @@ CELL = 16
 
 @settings
 class Adaptive:
+    """The default form of DFS. It needs no tuning from 0.2 to 200 photons a pixel, and finds dark objects too."""
+
     memory: float = 300.0
     """The most frames that the background averages, at 1 count a pixel. It shrinks with the light."""
     step_size: float = 0.13
@@ -36,19 +38,34 @@ class Adaptive:
     foreground_penalty: float = 1.5
     """τ_φ, in deviations of the foreground's noise."""
     soft_threshold: float = 0.2
-    """In the same deviations."""
+    """What the foreground loses in each frame, in deviations of its noise."""
     mask_threshold: float = 1.2
-    """In the same deviations."""
+    """The foreground, in deviations of its noise, above which a pixel is in the mask."""
     skew: float = 1.8
     """Lowers the threshold for dark objects in dim light, where counts stray less far down than up."""
     sensitivity: float = 1.0
     """Divides the mask's threshold."""
     background_sharing: Sharing = Sharing(0.3, 0.001)
+    """How the background's experts are weighted."""
     foreground_sharing: Sharing = Sharing(0.5, 0.01, inherit=True)
+    """How the foreground's experts are weighted, in each cell."""
     background_dynamics: Dynamics = static(default=compass(1 / 50))
+    """Φ for the background: the drifts to try."""
     foreground_dynamics: Dynamics = static(default=compass(1))
+    """Φ for the foreground: the motions of objects to try."""
     iterations: int = static(default=3)
-    """Of FISTA, for each proximal step."""
+    """The FISTA iterations of each proximal step."""
+
+
+class AdaptiveState(NamedTuple):
+    """What `Adaptive` carries from one frame to the next."""
+
+    background: fixed_share.State
+    foreground: fixed_share.State
+    support: Float[Array, "*batch height width"]
+    """The number of frames behind each pixel of the background."""
+    dissent: Float[Array, "*batch height width"]
+    """How long the foreground has covered that pixel."""
 
 
 def _cells(shape: tuple[int, ...]) -> tuple[int, int]:
@@ -82,10 +99,11 @@ def _without_spikes(counts: Image, expected: Image) -> Image:
     return jnp.where(counts > 2 * usual + 6 * jnp.sqrt(usual + 1), usual, counts)
 
 
-def init(shape: tuple[int, int], config: Adaptive) -> State:
+def init(shape: tuple[int, int], config: Adaptive) -> AdaptiveState:
+    """No background and no foreground: the first frame sets the background."""
     zeros = jnp.zeros(shape)
     background = fixed_share.init(zeros, len(config.background_dynamics))
-    return State(
+    return AdaptiveState(
         background,
         fixed_share.init(zeros, len(config.foreground_dynamics), _cells(shape)),
         jnp.zeros(shape),
@@ -131,7 +149,7 @@ def _restlessness(dynamics: Dynamics) -> Float[Array, " expert"]:
     return jnp.abs(dynamics(pattern) - pattern).mean(axis=(1, 2)) / jnp.abs(pattern).mean()
 
 
-def _memory(state: State, beta: Image, noise: _Noise, config: Adaptive) -> Image:
+def _memory(state: AdaptiveState, beta: Image, noise: _Noise, config: Adaptive) -> Image:
     """The most frames to average. Drift smears the finest detail, and brings new content in at the border."""
     speed = jnp.exp(state.background.log_weights) @ _restlessness(config.background_dynamics)
     fine = box_mean((beta - box_mean(beta, 1)) ** 2, 1)
@@ -141,7 +159,7 @@ def _memory(state: State, beta: Image, noise: _Noise, config: Adaptive) -> Image
 
 
 def _background_problem(
-    state: State, beta: Image, phi: Image, standing: Image, seen: Array, noise: _Noise, config: Adaptive
+    state: AdaptiveState, beta: Image, phi: Image, standing: Image, seen: Image, noise: _Noise, config: Adaptive
 ) -> tuple[Problem, Image, Image]:
     """The background's problem for this frame, with its new support and dissent.
 
@@ -169,7 +187,7 @@ def _background_problem(
     return problem, support, dissent
 
 
-def _foreground_problem(phi: Image, seen: Array, noise: _Noise, config: Adaptive) -> Problem:
+def _foreground_problem(phi: Image, seen: Image, noise: _Noise, config: Adaptive) -> Problem:
     """The signed foreground's problem. It observes the counts less the background."""
     size, precision = seen * noise.step_size, seen / (noise.variance + jnp.maximum(phi, 0))
     unit = size * noise.deviation
@@ -181,14 +199,14 @@ def _foreground_problem(phi: Image, seen: Array, noise: _Noise, config: Adaptive
     )
 
 
-def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimates]:
-    """One frame. A frame without any photon counts as dropped: the estimates only move on."""
+def step(state: AdaptiveState, counts: Image, observed: Image, config: Adaptive) -> tuple[AdaptiveState, Estimates]:
+    """One frame. Where `observed` is 0, and in a frame without any photon, the estimates only move on."""
     back, fore = state.background, state.foreground
     beta_hat = jnp.maximum(fixed_share.mix(jnp.exp(back.log_weights), back.predictions), 0)
     local_weights = jax.vmap(functools.partial(_over_pixels, shape=counts.shape))(jnp.exp(fore.log_weights))
     phi_hat = fixed_share.mix(local_weights, fore.predictions)
     counts = _without_spikes(counts, beta_hat + jnp.maximum(phi_hat, 0))
-    seen, noise = counts.any().astype(jnp.float32), _noise(beta_hat, counts, state.support, config)
+    seen, noise = observed * counts.any(), _noise(beta_hat, counts, state.support, config)
 
     standing = fixed_share.mix(_restlessness(config.foreground_dynamics) < 0.1, local_weights)
     problem, support, dissent = _background_problem(state, beta_hat, phi_hat, standing, seen, noise, config)
@@ -203,4 +221,4 @@ def step(state: State, counts: Image, config: Adaptive) -> tuple[State, Estimate
     presence = _cell_sums(size**2 / noise.variance) + 1e-9
     weights = (phi.weights * presence[None]).sum(axis=(1, 2)) / presence.sum()
     estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, weights)
-    return State(back, fore, support, dissent), estimates
+    return AdaptiveState(back, fore, support, dissent), estimates

@@ -18,6 +18,8 @@ _DIRECTIONS = (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 
 
 
 class Dynamics(Protocol):
+    """A family of dynamics. It must be hashable, since it is a static setting; its length is the number of experts."""
+
     def __len__(self) -> int: ...
 
     def __call__(self, stack: Array) -> Array: ...
@@ -66,7 +68,8 @@ class Shifts:
 def compass(*speeds: float, periodic: bool = False) -> Shifts:
     """Standing still, then for each speed the directions kπ/4, anticlockwise from the right.
 
-    A diagonal moves by the whole speed along both axes.
+    Speeds are in pixels a frame, and a diagonal moves by the whole speed along both axes. `compass(1)` gives
+    the paper's nine experts. With `periodic`, what leaves the frame enters at the opposite border.
     """
     moving = ((float(speed * down), float(speed * right)) for speed in speeds for down, right in _DIRECTIONS)
     return Shifts(((0.0, 0.0), *moving), periodic)
@@ -77,6 +80,7 @@ class Functions:
     """Any functions from an estimate to the next, one for each expert."""
 
     functions: tuple[Callable[[Array], Array], ...]
+    """Each takes one estimate, and returns it as it would be a frame later."""
 
     def __len__(self) -> int:
         return len(self.functions)

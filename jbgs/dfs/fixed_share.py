@@ -17,6 +17,8 @@ Weights = Float[Array, "expert *regions"]
 
 
 class Problem(NamedTuple):
+    """What Dynamic Fixed Share is to track."""
+
     loss: Callable[[Array, Any], Array]
     """ℓ of one estimate, given an observation: a number, or one for each region that has its own weights."""
     update: Callable[[Array, Any], Array]
@@ -29,6 +31,8 @@ class Problem(NamedTuple):
 
 @settings
 class Sharing:
+    """How weight passes between experts."""
+
     rate: float = 0.1
     """η, on the loss of a whole observation."""
     share: float = 0.01
@@ -38,6 +42,8 @@ class Sharing:
 
 
 class State(NamedTuple):
+    """A bank of experts between two observations."""
+
     predictions: Experts
     """Each expert's θ̂ for the coming observation."""
     log_weights: Weights
@@ -45,18 +51,22 @@ class State(NamedTuple):
 
 
 class Info(NamedTuple):
+    """What one step found."""
+
     filtered: Estimate
     """θ̃: the estimate for this observation."""
     predicted: Estimate
     """θ̂: the estimate for the next."""
     weights: Weights
+    """Each expert's weight after this observation."""
     losses: Weights
+    """ℓ of each expert's prediction of this observation."""
 
 
 def init(estimate: ArrayLike, experts: int, regions: tuple[int, ...] = ()) -> State:
-    """All experts at `estimate`, with equal weights."""
-    estimate = jnp.asarray(estimate, jnp.float32)
-    weights = jnp.full((experts, *regions), -jnp.log(experts), jnp.float32)
+    """All experts at `estimate`, with equal weights. `regions` is the shape of the loss, if that is not one number."""
+    estimate = jnp.asarray(estimate, float)
+    weights = jnp.full((experts, *regions), -jnp.log(experts), estimate.dtype)
     return State(jnp.broadcast_to(estimate, (experts, *estimate.shape)), weights)
 
 

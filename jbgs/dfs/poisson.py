@@ -6,15 +6,14 @@ Steps follow equation 3 with D = ½‖·‖², so the penalty is multiplied by t
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jbgs.dfs import fixed_share
 from jbgs.dfs.dynamics import Dynamics, compass
+from jbgs.dfs.estimates import Estimates, Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem, Sharing
 from jbgs.ops.settings import settings, static
 from jbgs.ops.tv import total_variation, tv_prox
-
-Image = Float[Array, "height width"]
 
 
 @settings
@@ -28,7 +27,9 @@ class Bank:
     lower: float
     """The least value in B or F."""
     dynamics: Dynamics = static()
+    """Φ: the motion that each expert assumes."""
     sharing: Sharing = Sharing()
+    """How the experts are weighted."""
 
 
 @settings
@@ -36,79 +37,68 @@ class Published:
     """Algorithm 1. The paper gives no constants; these suit its experiment, with about 1.5 counts a pixel."""
 
     background: Bank = Bank(0.015, 0.05, 0.2, compass(1 / 50))
+    """The N₁ experts of the background β."""
     foreground: Bank = Bank(0.2, 0.15, 0.0, compass(1))
+    """The N₂ experts of the foreground φ."""
     stability: float = 0.01
     """γ of equations 5 and 7."""
     soft_threshold: float = 0.02
+    """The counts that the foreground loses in each frame, which keeps it sparse."""
     mask_threshold: float = 1.0
     """The foreground, in counts, above which a pixel is in the mask."""
     iterations: int = static(default=3)
-    """Of FISTA, for each proximal step."""
+    """The FISTA iterations of each proximal step."""
 
 
-class State(NamedTuple):
+class PublishedState(NamedTuple):
+    """What `Published` carries from one frame to the next."""
+
     background: fixed_share.State
     foreground: fixed_share.State
-    support: Float[Array, "*shape"]
-    """The number of frames behind the background."""
-    dissent: Float[Array, "*shape"]
-    """How long the foreground has covered it; only the adaptive form counts this."""
+    time: Float[Array, "*batch"]
+    """t: the frames so far."""
 
 
-class Estimates(NamedTuple):
-    """In counts. The filtered estimates, the paper's tildes, are for this frame; the predicted for the next."""
-
-    background: Float[Array, "*frame height width"]
-    foreground: Float[Array, "*frame height width"]
-    predicted_background: Float[Array, "*frame height width"]
-    predicted_foreground: Float[Array, "*frame height width"]
-    mask: Bool[Array, "*frame height width"]
-    background_weights: Float[Array, "*frame background_expert"]
-    foreground_weights: Float[Array, "*frame foreground_expert"]
+def background_fit(beta: Image, counts: Image, observed: Image, stability: ArrayLike) -> Float[Array, ""]:
+    """Equation 5, over the observed pixels."""
+    return jnp.sum(observed * beta - counts * jnp.log(jnp.maximum(beta, 0) + stability))
 
 
-def background_fit(beta: Image, counts: Image, stability: ArrayLike) -> Float[Array, ""]:
-    """Equation 5."""
-    return jnp.sum(beta - counts * jnp.log(jnp.maximum(beta, 0) + stability))
+def foreground_fit(phi: Image, counts: Image, observed: Image, beta: Image, stability: ArrayLike) -> Float[Array, ""]:
+    """Equation 7, over the observed pixels."""
+    return jnp.sum(observed * phi - counts * jnp.log(jnp.maximum(phi, 0) / (beta + stability) + 1))
 
 
-def foreground_fit(phi: Image, counts: Image, beta: Image, stability: ArrayLike) -> Float[Array, ""]:
-    """Equation 7."""
-    return jnp.sum(phi - counts * jnp.log(jnp.maximum(phi, 0) / (beta + stability) + 1))
-
-
-def soft_threshold(x: Array, amount: ArrayLike) -> Array:
-    return x - jnp.clip(x, jnp.negative(amount), amount)
-
-
-def init(shape: tuple[int, int], config: Published) -> State:
+def init(shape: tuple[int, int], config: Published) -> PublishedState:
+    """A background of 1 count, and no foreground."""
     background = fixed_share.init(jnp.ones(shape), len(config.background.dynamics))
-    return State(
-        background, fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics)), jnp.zeros(()), jnp.zeros(())
-    )
+    foreground = fixed_share.init(jnp.zeros(shape), len(config.foreground.dynamics))
+    return PublishedState(background, foreground, jnp.zeros(()))
 
 
-def step(state: State, counts: Image, config: Published) -> tuple[State, Estimates]:
-    """One pass of the outer loop."""
-    time, gamma, back, fore = state.support + 1, config.stability, config.background, config.foreground
+def step(state: PublishedState, counts: Image, observed: Image, config: Published) -> tuple[PublishedState, Estimates]:
+    """One pass of the outer loop. `observed` is 1, except that it and the counts are 0 where a pixel is missing."""
+    time, gamma, back, fore = state.time + 1, config.stability, config.background, config.foreground
 
     def descend(bank: Bank, estimate: Image, rate: Image) -> Image:
         size = jnp.maximum(bank.step_size, 1 / (time + 10))
-        gradient = 1 - counts / (jnp.maximum(rate, 0) + gamma)
+        gradient = observed - counts / (jnp.maximum(rate, 0) + gamma)
         return tv_prox(estimate - size * gradient, size * bank.penalty, config.iterations, lower=bank.lower)[0]
 
     problem = Problem(
-        lambda beta, y: background_fit(beta, y, gamma) + back.penalty * total_variation(beta),  # (8)
+        lambda beta, y: background_fit(beta, y, observed, gamma) + back.penalty * total_variation(beta),  # (8)
         lambda beta, _: descend(back, beta, beta),
         back.dynamics,
     )
     background, beta = fixed_share.step(state.background, counts, problem, back.sharing)
     problem = Problem(
-        lambda phi, y: foreground_fit(phi, y, beta.filtered, gamma) + fore.penalty * total_variation(phi),  # (9)
+        lambda phi, y: (
+            foreground_fit(phi, y, observed, beta.filtered, gamma) + fore.penalty * total_variation(phi)
+        ),  # (9)
         lambda phi, _: descend(fore, phi, beta.filtered + phi),
         lambda stack: soft_threshold(fore.dynamics(stack), config.soft_threshold),
     )
     foreground, phi = fixed_share.step(state.foreground, counts, problem, fore.sharing)
     mask = phi.filtered > config.mask_threshold
     estimates = Estimates(beta.filtered, phi.filtered, beta.predicted, phi.predicted, mask, beta.weights, phi.weights)
-    return State(background, foreground, time, state.dissent), estimates
+    return PublishedState(background, foreground, time), estimates

@@ -1,1 +1,1 @@
-"""Array operations that both methods build on. Pure."""
+"""Array operations that the methods build on. Pure."""

@@ -33,6 +33,7 @@ def resolve(formulation: Formulation) -> Formulation:
 
 def conv(image: Fine, kernel: Kernel, grid: Grid, formulation: Formulation = "auto") -> Coarse:
     """Correlate `image` with `kernel` over the windows of `grid`, as PyTorch's `Conv2d` does."""
+    image, kernel = _of_one_type(image, kernel)
     if resolve(formulation) == "winograd" and winograd.pays(kernel.shape, grid):
         return winograd.conv(image, kernel, grid)
     if resolve(formulation) != "subpixel":
@@ -48,6 +49,7 @@ def conv(image: Fine, kernel: Kernel, grid: Grid, formulation: Formulation = "au
 
 def conv_transpose(features: Coarse, kernel: Kernel, grid: Grid, formulation: Formulation = "auto") -> Fine:
     """The adjoint of `conv`, as PyTorch's `ConvTranspose2d`; the result has the size that `grid` states."""
+    features, kernel = _of_one_type(features, kernel)
     if resolve(formulation) == "winograd" and winograd.pays(kernel.shape, grid):
         return winograd.conv_transpose(features, kernel, grid)
     if resolve(formulation) != "subpixel":
@@ -66,6 +68,12 @@ def conv_transpose(features: Coarse, kernel: Kernel, grid: Grid, formulation: Fo
     image = image.reshape(batch, _span(grid[0]), _span(grid[1]), -1)
     margins = [(-axis.padding, axis.size + axis.padding - _span(axis), 0) for axis in grid]
     return jax.lax.pad(image, jnp.zeros((), image.dtype), [(0, 0, 0), *margins, (0, 0, 0)])
+
+
+def _of_one_type(image: Array, kernel: Array) -> tuple[Array, Array]:
+    """XLA's convolutions do not promote, as a matrix product does."""
+    dtype = jnp.result_type(image, kernel)
+    return jnp.asarray(image, dtype), jnp.asarray(kernel, dtype)
 
 
 def _span(axis: Axis) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jbgs.ops.fusion import unfused
+from jbgs.ops.gather import take_unchecked
 
 Plane = Float[Array, "... height width"]
 Homography = Float[Array, "3 3"]
@@ -73,7 +74,7 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
     share = np.tile(centres % 1, len(first)).astype(np.float32)[:, None]
 
     def blend(lines: Array) -> Array:
-        a, b = (lines.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False) for i in (above, below))
+        a, b = take_unchecked(lines, above), take_unchecked(lines, below)
         return a + share * (b - a)
 
     return unfused(blend, image.reshape(-1, size[1])).reshape(*image.shape[:-2], *size)
@@ -92,6 +93,7 @@ def coordinates(size: tuple[int, int], unit: float) -> tuple[Float[Array, "heigh
 
 
 def transform(homography: Homography, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """Where a homography takes these coordinates."""
     y, x, w = (line[0] * rows + line[1] * columns + line[2] for line in homography)
     w = jnp.maximum(w, 1e-3)
     return y / w, x / w
@@ -112,10 +114,7 @@ def sample(
 
     def interpolate(flat: Array, corner: Array, down: Array, right: Array) -> Array:
         index = corner[None] + (jnp.arange(channels) * height * width)[:, None]
-        a, b, c, d = (
-            flat.at[index + step].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            for step in (0, 1, width, width + 1)
-        )
+        a, b, c, d = (take_unchecked(flat, index + step) for step in (0, 1, width, width + 1))
         upper, lower = a + right[None] * (b - a), c + right[None] * (d - c)
         return upper + down[None] * (lower - upper)
 

@@ -16,6 +16,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jbgs.ops.fusion import unfused
+from jbgs.ops.gather import take_unchecked
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Axis:
 
     @property
     def windows(self) -> int:
+        """How many windows fit."""
         return (self.size + 2 * self.padding - self.kernel) // self.stride + 1
 
     @property
@@ -59,8 +61,7 @@ def _gather_sum(table: Float[Array, "batch n channel"], picks: list[tuple[Any, A
     ]
 
     def gather(rows: Array, flat: list[tuple[Array, Array]]) -> Array:
-        parts = (rows.at[i].get(mode="promise_in_bounds", wrap_negative_indices=False) * w for i, w in flat)
-        return functools.reduce(jnp.add, parts)
+        return functools.reduce(jnp.add, (take_unchecked(rows, index) * valid for index, valid in flat))
 
     return unfused(gather, table.reshape(-1, channels), flat).reshape(batch, *picks[0][0].shape, channels)
 

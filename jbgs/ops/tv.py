@@ -1,6 +1,6 @@
 """Total variation, and its proximal step by constrained FISTA (Beck and Teboulle, 2009)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,14 +32,31 @@ def _divergence(dual: Dual) -> Image:
     return dual.down - _margin(dual.down, -2, 1, -1) + dual.across - _margin(dual.across, -1, 1, -1)
 
 
-def total_variation(image: Image, isotropic: bool = True) -> Float[Array, "*batch"]:
-    """The sum of the lengths of forward differences, which are zero past the border."""
-    down, across = _gradient(image)
-    return (jnp.sqrt(down**2 + across**2) if isotropic else jnp.abs(down) + jnp.abs(across)).sum(axis=(-2, -1))
+@jax.custom_jvp
+def _length(*parts: Array) -> Array:
+    """The Euclidean length of vectors, with the derivative 0 at the zero vector, where a root's would be NaN."""
+    return jnp.abs(parts[0]) if len(parts) == 1 else jnp.sqrt(parts[0] ** 2 + parts[1] ** 2)
+
+
+@_length.defjvp
+def _length_jvp(parts: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[Array, Any]:
+    length = _length(*parts)
+    divisor = jnp.where(length > 0, length, 1)
+    return length, sum(part / divisor * tangent for part, tangent in zip(parts, tangents, strict=True))
+
+
+def total_variation(image: Float[ArrayLike, "*batch height width"], isotropic: bool = True) -> Float[Array, "*batch"]:
+    """The sum of the lengths of forward differences, which are zero past the border.
+
+    The lengths are Euclidean if `isotropic`, and otherwise the sums of absolute values. Flat regions add
+    nothing to the gradient.
+    """
+    down, across = _gradient(jnp.asarray(image))
+    return (_length(down, across) if isotropic else _length(down) + _length(across)).sum(axis=(-2, -1))
 
 
 def tv_prox(
-    image: Image,
+    image: Float[ArrayLike, "*batch height width"],
     weight: ArrayLike,
     iterations: int = 20,
     *,
@@ -56,6 +73,7 @@ def tv_prox(
     image = jnp.asarray(image)
     if not jnp.issubdtype(image.dtype, jnp.floating):
         raise TypeError(f"tv_prox takes floats, not {image.dtype}.")
+    weight, lower, upper = (jnp.asarray(x, image.dtype) for x in (weight, lower, upper))
 
     def primal(dual: Dual) -> Image:
         return jnp.clip(image + _divergence(dual), lower, upper)
