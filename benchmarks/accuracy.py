@@ -16,7 +16,8 @@ from jbgs.aene.model import Model
 from jbgs.aene.recipes import ABLATIONS
 from jbgs.cli.console import configure_jax, say
 from jbgs.datasets.cdnet import find_videos
-from jbgs.datasets.video import Footage, Truth
+from jbgs.datasets.truth import Truth
+from jbgs.datasets.video import Footage
 from jbgs.io.levels import BYTES, to_rgb8
 from jbgs.metrics import OUTSIDE
 from jbgs.pipeline.inference import segment_blocks

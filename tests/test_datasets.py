@@ -59,14 +59,14 @@ def test_an_unclear_temporal_roi_is_named(text, tmp_path):
         cdnet.open_truth(tmp_path)
 
 
-def test_missing_masks_missing_labels_and_labels_of_one_are_not_scored_silently(tmp_path):
+def test_missing_masks_missing_labels_and_mixed_labels_are_not_scored_silently(tmp_path):
     video = write_cdnet_video(tmp_path / "video")
     masks = write_images(tmp_path / "masks", np.zeros((7, 12, 15), np.uint8), "bin{:06d}.png")
     with pytest.raises(jbgs.InputError, match="have no mask, the first being 8"):
         score_folder(masks, cdnet.open_truth(video))
-    iio.imwrite(video / "groundtruth/gt000002.png", np.eye(12, 15, dtype=np.uint8))
+    iio.imwrite(video / "groundtruth/gt000002.png", np.tri(12, 15, dtype=np.uint8))
     with pytest.raises(jbgs.InputError, match=r"gt000002\.png"):
-        score_folder(masks, cdnet.open_truth(video))
+        cdnet.open_truth(video).check((12, 15))
     (video / "groundtruth/gt000005.png").unlink()
     with pytest.raises(jbgs.InputError, match="frame 5"):
         cdnet.open_truth(video)
@@ -130,13 +130,14 @@ def test_clevrtex_splits_and_crops(tmp_path):
     assert opened_set(tmp_path) == (list(range(40, 200, 20)), [0], [[0, 0], [63, 63]])
 
 
-def test_objects_room_has_four_background_entities(tmp_path, monkeypatch):
+@pytest.mark.parametrize("prefix", ["", "objects_room_"])
+def test_objects_room_has_four_background_entities(prefix, tmp_path, monkeypatch):
     from tfrecord import example_pb2
 
     monkeypatch.setattr(image_sets, "OBJECTS_ROOM_TEST", 2)
     entities = np.zeros((7, 64, 64), np.uint8)
     entities[:4], entities[4, 3, 4], entities[6, 9, 9] = 255, 255, 255
-    with gzip.open(tmp_path / "objects_room_train.tfrecords", "wb") as file:
+    with gzip.open(tmp_path / f"{prefix}objects_room_train.tfrecords", "wb") as file:
         for n in range(5):
             example = example_pb2.Example()
             for name, values in (("image", np.full(64 * 64 * 3, n, np.uint8)), ("mask", entities)):

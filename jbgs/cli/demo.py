@@ -8,7 +8,7 @@ import numpy as np
 from jbgs.aene.recipes import FAST
 from jbgs.cli.console import progress_bars
 from jbgs.datasets.synthetic import photon_scene, street
-from jbgs.datasets.video import Truth
+from jbgs.datasets.truth import Truth
 from jbgs.io.clip import Clip
 from jbgs.io.images import read_image, write_image
 from jbgs.io.workspace import Workspace

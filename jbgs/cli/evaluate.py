@@ -7,12 +7,11 @@ from rich import box
 from rich.table import Table
 
 from jbgs.cli.console import console
-from jbgs.datasets.cdnet import open_truth
-from jbgs.pipeline.scoring import score_folder
+from jbgs.pipeline.scoring import score_folder, truth_for_masks
 
 
 def run(arguments: argparse.Namespace) -> None:
-    scores = score_folder(arguments.masks, open_truth(arguments.groundtruth))
+    scores = score_folder(arguments.masks, truth_for_masks(arguments.masks, arguments.groundtruth))
     if arguments.json:
         print(json.dumps(scores, indent=1))
         return

@@ -1,15 +1,18 @@
 """`jbgs segment`."""
 
 import argparse
+import contextlib
+from collections.abc import Sequence
 
 from jbgs.aene.recipes import RECIPES
 from jbgs.cli import EXTRA_EXPORTS
 from jbgs.cli.console import announce, progress_bars, say
 from jbgs.cli.options import training_options, training_recipe
 from jbgs.datasets.cdnet import open_truth
-from jbgs.datasets.video import Truth
+from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
-from jbgs.io.clip import open_clip
+from jbgs.io.clip import Clip, open_clip
+from jbgs.io.images import numbered_images
 from jbgs.ops.settings import override
 from jbgs.pipeline.devices import device_name
 from jbgs.pipeline.monitor import Monitor
@@ -17,11 +20,22 @@ from jbgs.pipeline.segment_job import SegmentJob, run_segment_job
 from jbgs.report.page import render
 
 
-def _truth(arguments: argparse.Namespace) -> Truth | None:
+def _frame_numbers(clip: Clip) -> Sequence[int]:
+    with contextlib.suppress(InputError):
+        if len(clip.files) > 1 and list((named := numbered_images(clip.files[0].parent)).values()) == list(clip.files):
+            return list(named)
+    return range(1, clip.count + 1)
+
+
+def _truth(arguments: argparse.Namespace, clip: Clip) -> Truth | None:
     if arguments.groundtruth:
-        return open_truth(arguments.groundtruth)
+        return open_truth(arguments.groundtruth, _frame_numbers(clip))
+    if not (arguments.input / "groundtruth").is_dir():
+        return None
     try:
-        return open_truth(arguments.input) if (arguments.input / "groundtruth").is_dir() else None
+        truth = open_truth(arguments.input, _frame_numbers(clip))
+        truth.check(clip.size)
+        return truth
     except InputError as error:
         # The user asked for masks, which need no labels.
         say(f"not scored: {error}")
@@ -53,7 +67,7 @@ def _job(arguments: argparse.Namespace) -> SegmentJob:
         changes={f"recipe.{name}": value for name, value in changes.items()},
         roi=arguments.roi,
         exports=exports + [name for name in EXTRA_EXPORTS if getattr(arguments, name)],
-        truth=_truth(arguments),
+        truth=_truth(arguments, clip),
         renderer=render,
     )
 

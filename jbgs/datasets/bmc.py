@@ -4,28 +4,23 @@ import functools
 import re
 from pathlib import Path
 
-import numpy as np
-
-from jbgs import metrics
-from jbgs.datasets.video import Benchmark, Footage, Labels, Video, find_folders, truth_by_number
+from jbgs.datasets.truth import label_places, truth_of_files
+from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.io.clip import clip_of_images, open_clip
-from jbgs.io.images import numbered_images, read_mask
+from jbgs.io.images import numbered_images
 
 _NAMES = [f"Video_{n:03d}" for n in range(1, 10)]
 
 
-def read_labels(path: Path) -> Labels:
-    return read_mask(path) * np.uint8(metrics.MOTION)
-
-
 def _open(folder: Path) -> Footage:
-    frames, labelled = numbered_images(folder / "color", "img"), folder / "private_truth"
-    truth = truth_by_number(labelled, frames, numbered_images(labelled, "mask"), read_labels)
+    frames, labels = numbered_images(folder / "color", "img"), numbered_images(folder / "private_truth", "mask")
+    truth = truth_of_files(folder / "private_truth", labels, label_places(labels, list(frames)))
     clip = clip_of_images(str(folder / "color"), list(frames.values()))
     return Footage(clip, truth, open_clip(folder / f"{folder.name}.avi"))
 
 
 def find_videos(root: Path) -> list[Video]:
+    """The videos under `root`. Each is a category of its own."""
     folders = find_folders(
         root.resolve(), 3, lambda p: bool(re.fullmatch(r"Video_\d+", p.name)) and not (p / p.name).is_dir()
     )

@@ -2,25 +2,14 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from jbgs import metrics
-from jbgs.datasets.video import Benchmark, Footage, Labels, Truth, Video, find_folders, truth_by_number
+from jbgs.datasets.truth import Truth, label_places, truth_of_files
+from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.errors import InputError
-from jbgs.io.clip import open_clip
-from jbgs.io.images import numbered_images, read_grey, reading
-
-_KNOWN = np.isin(range(256), [metrics.STATIC, metrics.SHADOW, metrics.OUTSIDE, metrics.UNKNOWN, metrics.MOTION])
-
-
-def read_labels(path: Path) -> Labels:
-    """A ground-truth image. Grey values that CDnet does not define are not scored, as in its own kit."""
-    labels = read_grey(path)
-    if labels.dtype != np.uint8 or labels.max() == 1 or (labels.max() < 255 and _KNOWN[labels].mean() < 0.99):
-        raise InputError(f"{path}: ground truth must be 8-bit, with 255 for foreground and 0 for background")
-    return labels
+from jbgs.io.clip import clip_of_images
+from jbgs.io.images import numbered_images, reading
 
 
 def _scored_range(path: Path) -> range:
@@ -32,28 +21,45 @@ def _scored_range(path: Path) -> range:
     return range(int(match[1]), int(match[2]) + 1)
 
 
-def open_truth(folder: Path) -> Truth:
-    """The ground truth of a CDnet or SBI video folder, or of a folder of labels."""
-    video, labelled = (folder, folder / "groundtruth") if (folder / "groundtruth").is_dir() else (None, folder)
-    video = video or (folder.resolve().parent if folder.resolve().name == "groundtruth" else folder)
+def video_folder(folder: Path) -> Path:
+    """The folder that would hold `input/` and `temporalROI.txt`, given itself or its `groundtruth/`."""
+    is_inner = folder.resolve().name == "groundtruth" and not (folder / "groundtruth").is_dir()
+    return folder.resolve().parent if is_inner else folder
+
+
+def open_truth(folder: Path, numbers: Sequence[int] | None = None, kept: slice = slice(None)) -> Truth:
+    """The ground truth in a CDnet or SBI video folder, or in a folder of numbered labels.
+
+    Args:
+        folder: Either of these.
+        numbers: The frames' own numbers, in order. By default they are those in the video's `input/`.
+        kept: The part of these frames that is segmented.
+    """
+    video, labelled = video_folder(folder), folder / "groundtruth" if (folder / "groundtruth").is_dir() else folder
     labels = numbered_images(labelled)
-    has_input = (video / "input").is_dir()
-    numbers = list(numbered_images(video / "input") if has_input else range(min(min(labels), 1), max(labels) + 1))
+    if (video / "input").is_dir():
+        # The labels go by the numbers in `input/`, also when the frames come from a copy, such as a video file.
+        own = list(numbered_images(video / "input"))
+        numbers = own if numbers is None or len(numbers) == len(own) else numbers
+    numbers = numbers or range(1, max(labels) + 1 + (0 in labels))
+    places = label_places(labels, numbers)
     if (video / "temporalROI.txt").exists():
         scored = _scored_range(video / "temporalROI.txt")
         labels = {number: path for number, path in labels.items() if number in scored}
         # CDnet labels every scored frame; SBI, which is numbered from 0, need not.
-        unlabelled = [number for number in numbers if number in scored and number not in labels]
-        if unlabelled and numbers[0] > 0:
+        unlabelled = [number for number in places if number in scored and number not in labels]
+        if unlabelled and min(places) > 0:
             raise InputError(f"{labelled}: has no label for frame {unlabelled[0]}, which temporalROI.txt scores")
-    return truth_by_number(labelled, numbers, labels, read_labels)
+    return truth_of_files(labelled, labels, places, kept)
 
 
 def _open(folder: Path) -> Footage:
-    return Footage(open_clip(folder / "input"), open_truth(folder))
+    frames = numbered_images(folder / "input")
+    return Footage(clip_of_images(str(folder / "input"), list(frames.values())), open_truth(folder, list(frames)))
 
 
 def find_videos(root: Path) -> list[Video]:
+    """The videos under `root`. The folder above each is its category."""
     folders = find_folders(root.resolve(), 3, lambda p: (p / "input").is_dir() or (p / "groundtruth").is_dir())
     return [Video(folder.name, folder.parent.name, functools.partial(_open, folder)) for folder in folders]
 

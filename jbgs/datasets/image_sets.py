@@ -13,7 +13,8 @@ from jaxtyping import Bool, UInt8
 from PIL import Image
 
 from jbgs import metrics
-from jbgs.datasets.video import Benchmark, Footage, Truth, Video
+from jbgs.datasets.truth import Truth
+from jbgs.datasets.video import Benchmark, Footage, Video
 from jbgs.errors import InputError
 from jbgs.io.clip import open_clip
 from jbgs.io.images import reading
@@ -120,7 +121,7 @@ def find_sets(root: Path, cache: Path) -> list[Video]:
     splits = itertools.islice(root.rglob("splits/default/train.txt"), 1)
     sources = {
         "ClevrTex": (_clevrtex_files(root), _clevrtex),
-        "ObjectsRoom": (sorted(root.rglob("objects_room_train.tfrecords"))[:1], _objects_room),
+        "ObjectsRoom": (sorted(root.rglob("*objects_room_train.tfrecords"))[:1], _objects_room),
         "ShapeStacks": ([p for train in splits for p in sorted(train.parent.glob("*.txt"))], _shapestacks),
     }
     return [

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from jbgs import metrics
-from jbgs.datasets.video import Benchmark, Footage, Labels, Video, find_folders, truth_by_number
+from jbgs.datasets.labels import Labels
+from jbgs.datasets.truth import label_places, truth_of_files
+from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.io.clip import check_frame, clip_of_images
 from jbgs.io.images import numbered_images, read_image
 
@@ -28,7 +30,8 @@ def _open(folder: Path) -> Footage:
     frames = numbered_images(folder)
     labelled = folder.with_name(f"{folder.name}_GT")
     labelled = labelled if labelled.is_dir() else folder.with_name(f"{folder.name}-GT")
-    truth = truth_by_number(labelled, frames, numbered_images(labelled), read_labels)
+    labels = numbered_images(labelled)
+    truth = truth_of_files(labelled, labels, label_places(labels, list(frames)), read=read_labels)
     return Footage(clip_of_images(str(folder), list(frames.values())), truth)
 
 
@@ -37,6 +40,7 @@ def _is_video(folder: Path) -> bool:
 
 
 def find_videos(root: Path) -> list[Video]:
+    """The videos under `root`. `I_SI_01` is of the category `ISI`."""
     folders = find_folders(root.resolve(), 3, _is_video)
     return [Video(p.name, p.name[:4].replace("_", ""), functools.partial(_open, p)) for p in folders]
 

@@ -8,6 +8,7 @@ from jbgs.datasets.video import Benchmark, Video
 
 
 def find_videos(root: Path) -> list[Video]:
+    """The videos under `root`. Each is a category of its own."""
     return [dataclasses.replace(video, category=video.name) for video in cdnet.find_videos(root)]
 
 

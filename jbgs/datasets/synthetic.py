@@ -36,6 +36,8 @@ def aeroplane(size: tuple[int, int]) -> Bool[np.ndarray, "height width"]:
 
 
 class PhotonScene(NamedTuple):
+    """Photon counts, with the rates that they were drawn from, those without the object, and its masks."""
+
     counts: Float[np.ndarray, "frame height width"]
     rates: Float[np.ndarray, "frame height width"]
     backgrounds: Float[np.ndarray, "frame height width"]

@@ -1,53 +1,22 @@
 """The description of a video that every benchmark yields."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import UInt8
-
-from jbgs.errors import InputError
+from jbgs.datasets.truth import Truth
 from jbgs.io.clip import Clip
-from jbgs.io.workspace import checksum, fingerprint
-
-Labels = UInt8[np.ndarray, "height width"]
-"""In the grey values of `jbgs.metrics`."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Truth:
-    name: str
-    frames: Collection[int]
-    """The scored frames, from 0."""
-    read: Callable[[int], Labels]
-    files: Collection[Path]
-
-    def digest(self) -> str:
-        return fingerprint(list(self.frames), [checksum(path) for path in self.files])
-
-
-def truth_of_files(folder: Path, files: dict[int, Path], read: Callable[[Path], Labels]) -> Truth:
-    if not files:
-        raise InputError(f"{folder}: holds no labels for the frames")
-    return Truth(str(folder), files.keys(), lambda index: read(files[index]), files.values())
-
-
-def truth_by_number(
-    folder: Path, frame_numbers: Iterable[int], labels: dict[int, Path], read: Callable[[Path], Labels]
-) -> Truth:
-    """Pair frames and labels by the numbers in their names."""
-    places = {number: index for index, number in enumerate(frame_numbers)}
-    if orphans := sorted(labels.keys() - places.keys()):
-        raise InputError(f"{labels[orphans[0]]}: labels a frame that is missing")
-    return truth_of_files(folder, {places[number]: path for number, path in labels.items()}, read)
 
 
 @dataclasses.dataclass(frozen=True)
 class Footage:
+    """An opened video of a benchmark."""
+
     clip: Clip
+    """The frames to segment."""
     truth: Truth
     training_clip: Clip | None = None
+    """The frames to learn from, if they are others."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Scoring masks against ground truth, on the host."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 from jaxtyping import Bool
 
 from jbgs import metrics
-from jbgs.datasets.video import Truth
+from jbgs.datasets.cdnet import open_truth
+from jbgs.datasets.labels import mask_reader
+from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
-from jbgs.io.images import numbered_images, read_mask
+from jbgs.io.images import numbered_images, reading
 from jbgs.pipeline.overlap import read_ahead
 
 _confusion = jax.jit(lambda mask, labels: jax.numpy.stack(metrics.confusion(mask, labels)))
@@ -50,11 +53,26 @@ class Tally:
         }
 
 
+def _masks_in(folder: Path) -> Path:
+    return folder / "masks" if (folder / "masks").is_dir() else folder
+
+
+def truth_for_masks(folder: Path, groundtruth: Path) -> Truth:
+    """The truth in `groundtruth` of the frames that the masks in `folder` were made from."""
+    numbers, record = list(numbered_images(_masks_in(folder))), _masks_in(folder).resolve().parent / "run.json"
+    if record.exists() and _masks_in(folder).resolve().name == "masks":
+        # jbgs numbers its masks from 1, whatever the frames are called.
+        with reading(record):
+            numbers = json.loads(record.read_bytes()).get("frame_numbers") or numbers
+    return open_truth(groundtruth, numbers)
+
+
 def score_folder(folder: Path, truth: Truth) -> dict[str, Any]:
-    """Score a folder of masks that are numbered from 1, or from 0 if there is such a mask."""
-    files, tally = numbered_images(folder / "masks" if (folder / "masks").is_dir() else folder), Tally(truth)
-    first = min(min(files), 1)
-    wanted = ((number - first, read_mask(path)) for number, path in files.items() if number - first in truth.frames)
-    for index, mask in read_ahead(wanted):
-        tally.add(index, mask)
+    """Score a folder of numbered masks. One for each frame pair up in order, and fewer by the frames' numbers."""
+    files, tally = numbered_images(_masks_in(folder)), Tally(truth)
+    numbers = truth.numbers if len(truth.numbers) not in (0, len(files)) else list(files)
+    wanted = {place: files[n] for place, n in enumerate(numbers) if place in truth.frames and n in files}
+    read = mask_reader(wanted.values())
+    for place, mask in read_ahead((place, read(path)) for place, path in wanted.items()):
+        tally.add(place, mask)
     return tally.scores()

@@ -12,7 +12,7 @@ import numpy as np
 
 from jbgs.aene.model import Model
 from jbgs.aene.recipes import Recipe
-from jbgs.datasets.video import Truth
+from jbgs.datasets.truth import Truth
 from jbgs.io.clip import Clip
 from jbgs.io.images import read_mask, write_image
 from jbgs.io.levels import BYTES, to_rgb8
@@ -149,6 +149,8 @@ def run_segment_job(job: SegmentJob, monitor: Monitor) -> dict[str, Any]:
         if space.finished():
             return json.loads((job.out / job.name("run.json")).read_bytes()) | {"reused": True}
         space.claim(files, folders, [*job.clip.files, *([job.roi] if job.roi else [])])
+        if job.truth:
+            job.truth.check(job.clip.size)
         if isinstance(job.method, Recipe):
             checkpoint = _trained(job, recipe, monitor)
         summary = _write_results(job, checkpoint.model, region, space, monitor)
