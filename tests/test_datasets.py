@@ -72,6 +72,13 @@ def test_missing_masks_missing_labels_and_mixed_labels_are_not_scored_silently(t
         cdnet.open_truth(video)
 
 
+def test_scattered_labels_need_not_fill_the_temporal_roi(tmp_path):
+    write_cdnet_video(tmp_path)
+    for number in (1, 2, 4, 5, 6, 8):
+        (tmp_path / f"groundtruth/gt{number:06d}.png").unlink()
+    assert list(cdnet.open_truth(tmp_path).frames) == [2, 6]
+
+
 def test_sbi_is_numbered_from_zero_and_masks_from_one(tmp_path):
     truth = np.eye(3, dtype=np.uint8)[:, None] * 255
     write_images(tmp_path / "Board/input", truth, "Board_{:06d}.png", first=0)

@@ -46,9 +46,11 @@ def open_truth(folder: Path, numbers: Sequence[int] | None = None, kept: slice =
     if (video / "temporalROI.txt").exists():
         scored = _scored_range(video / "temporalROI.txt")
         labels = {number: path for number, path in labels.items() if number in scored}
-        # CDnet labels every scored frame; SBI, which is numbered from 0, need not.
         unlabelled = [number for number in places if number in scored and number not in labels]
-        if unlabelled and min(places) > 0:
+        # CDnet labels every scored frame, so a few gaps or a missing end mean lost files. Labels that are scattered
+        # are meant so, and SBI, which is numbered from 0, has gaps too.
+        is_scattered = len(labels) < 2 or len(labels) <= min(len(unlabelled), max(labels) - min(labels))
+        if unlabelled and not is_scattered and min(places) > 0:
             raise InputError(f"{labelled}: has no label for frame {unlabelled[0]}, which temporalROI.txt scores")
     return truth_of_files(labelled, labels, places, kept)
 
