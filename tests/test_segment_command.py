@@ -184,7 +184,7 @@ def test_bad_input_gets_one_line_with_the_file_and_the_cause(command, clip, mode
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.mp4").write_text("not a video")
     mixed = write_images(tmp_path / "mixed", [*FRAMES[:3], FRAMES[3, :40]])
-    broken = write_images(tmp_path / "broken", FRAMES[:3], "{}.jpg")
+    broken = write_images(tmp_path / "broken", FRAMES[:1], "{}.jpg", first=2)
     (broken / "2.jpg").write_bytes((broken / "2.jpg").read_bytes()[:900])
     (tmp_path / "cut").write_bytes(model.read_bytes()[:-9])
     (tmp_path / "flipped").write_bytes(model.read_bytes()[:-9] + b"123456789")

@@ -9,7 +9,7 @@ from jbgs.aene.recipes import FAST
 from jbgs.cli.console import progress_bars
 from jbgs.datasets.synthetic import photon_scene, street
 from jbgs.datasets.truth import Truth
-from jbgs.io.clip import Clip
+from jbgs.io.clip import Clip, open_clip
 from jbgs.io.images import read_image, write_image
 from jbgs.io.workspace import Workspace
 from jbgs.metrics import MOTION
@@ -27,7 +27,7 @@ _SETTLING = 60
 
 
 def _clip(name: str, frames: np.ndarray) -> Clip:
-    return Clip(name, len(frames), lambda: ((frame, None) for frame in frames))
+    return open_clip(frames, name=name)
 
 
 def _truth(masks: np.ndarray, first: int = 0) -> Truth:

@@ -4,85 +4,218 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import math
+import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
-import imageio.v3 as iio
 import numpy as np
+from jaxtyping import Shaped
 from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
-from jbgs.io.images import (
-    IMAGE_SUFFIXES,
-    TIFF_SUFFIXES,
-    Picture,
-    image_files,
-    read_image,
-    read_pictures,
-    reading,
-)
-from jbgs.io.stacks import count_npy, count_tiff, read_npy, read_tiff
+from jbgs.io.folders import check_one_sequence, own_numbers
+from jbgs.io.images import still
+from jbgs.io.parts import Choice, Part, UnreadableError, reading
+from jbgs.io.pictures import check_frame
+from jbgs.io.sources import array_part, file_parts, find_files
 from jbgs.io.workspace import checksum
 
-MAX_PIXELS = 4096 * 4096
 MAX_FRAMES = 999_999
-Timed = tuple[Picture, float | None]
-Source = str | os.PathLike[str] | Iterable[ArrayLike]
+Frame = Shaped[np.ndarray, "height width channel"]
+Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Iterable[ArrayLike]
+_NEAR_FRAMES = 3
+"""One fault is often reported twice, by the container and by the decoder, up to this many frames apart."""
 
 
-def check_frame(image: Picture, where: str) -> Picture:
-    """The frame as (height, width, 1 or 3), without alpha."""
-    if image.dtype.kind not in "buif":
-        raise InputError(f"{where}: holds {image.dtype}, not real numbers")
-    if image.ndim not in (2, 3) or not image.size or image.shape[2:] > (4,):
-        raise InputError(f"{where}: has shape {image.shape}, not (height, width) or (height, width, 1 to 4)")
-    if image.shape[0] * image.shape[1] > MAX_PIXELS:
-        raise InputError(f"{where}: {image.shape[1]}×{image.shape[0]} is past the limit of {MAX_PIXELS:,} pixels")
-    image = np.atleast_3d(image)
-    image = image[..., : 3 if image.shape[2] >= 3 else 1]
-    if image.dtype.kind == "f" and not np.isfinite(image).all():
-        raise InputError(f"{where}: holds NaN or infinity")
-    return image
+class Origin(NamedTuple):
+    """Where a frame came from."""
+
+    position: int
+    """Its place in the clip, from 0. An image that cannot be read leaves its place empty."""
+    file: str
+    """Its file, or the clip's name if there is none."""
+    frame: int
+    """Its number in that file, from 1."""
+    seconds: float | None
+    """Its time since the recording began, if the file has times."""
+
+    def __str__(self) -> str:
+        return f"{self.file}, frame {self.frame}"
+
+
+class Damage(NamedTuple):
+    """A stretch of a file, in frames from 1. Frames that are missing lay just before it."""
+
+    file: str
+    first_frame: int
+    last_frame: int
+    seconds: float | None
+    """About when it begins, since the recording began."""
+    cause: str
+
+    def __str__(self) -> str:
+        frames = f"frames {self.first_frame} to " if self.first_frame < self.last_frame else "frame "
+        time = "" if self.seconds is None else f" ({self.seconds:.2f} s)"
+        return f"{self.file}, {frames}{self.last_frame}{time}: {self.cause}"
 
 
 @dataclasses.dataclass(frozen=True)
 class Clip:
-    """Frames of one size and type, as stored, each (height, width, 1 or 3)."""
+    """Frames of one size and type, as stored, each (height, width, 1 or 3). `open_clip` makes one."""
 
     name: str
-    count: int
-    """For progress only: a video may decode to slightly fewer."""
-    decode: Callable[[], Iterable[Timed]]
-    files: Sequence[Path] = ()
-    rate: float | None = None
+    parts: Sequence[Part]
+    kept: slice = dataclasses.field(default_factory=lambda: slice(0, None, 1))
+    """Which frames of the whole recording belong to the clip, from 0."""
+    choice: Choice = dataclasses.field(default_factory=Choice)
+    left_out: Sequence[Path] = ()
+    """Pictures and videos in the input folder that are not part of the recording."""
+    strict: bool = False
+    """Damage is an error."""
+    _damage_by_pass: list[list[Damage]] = dataclasses.field(default_factory=list, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.count > MAX_FRAMES:
             raise InputError(f"{self.name}: {self.count:,} frames is past the limit of {MAX_FRAMES:,}")
 
-    def where(self, index: int) -> str:
-        """A frame's name in a message."""
-        return f"{self.files[index] if len(self.files) > 1 else self.name}, frame {index + 1}"
-
-    def timed(self) -> Iterator[Timed]:
-        """Each frame, with its time in seconds if the file has one."""
-        first = None
-        with reading(self.name):
-            for index, (stored, seconds) in enumerate(self.decode()):
-                image = check_frame(stored, self.where(index))
-                form = f"{image.shape[1]}×{image.shape[0]} {image.dtype.name}"
-                if form != (first := first or form):
-                    raise InputError(f"{self.where(index)}: is {form}, but the first frame is {first}")
-                yield image, seconds
-        if first is None:
-            raise InputError(f"{self.name}: holds no frames")
-
-    def __iter__(self) -> Iterator[Picture]:
-        return (image for image, _ in self.timed())
+    def whole(self) -> Self:
+        """The same clip for a use that needs every frame, such as a benchmark: damage raises `InputError`."""
+        return dataclasses.replace(self, strict=True)
 
     @functools.cached_property
-    def first(self) -> Picture:
+    def _length(self) -> int:
+        return sum(part.count for part in self.parts)
+
+    @property
+    def count(self) -> int:
+        """The number of frames. A video or a damaged file may give fewer."""
+        return len(range(self._length)[self.kept])
+
+    @functools.cached_property
+    def files(self) -> list[Path]:
+        """All files of the recording, in order."""
+        return [file for part in self.parts if part.file for file in (part.file, *part.others)]
+
+    @functools.cached_property
+    def numbers(self) -> Sequence[int]:
+        """The own number of each frame of the whole recording: the one in its file's name, or else its place from 1."""
+        one_each = len(self.parts) > 1 and all(part.count == 1 for part in self.parts)
+        return (one_each and own_numbers(self.files)) or range(1, self._length + 1)
+
+    @property
+    def rate(self) -> float | None:
+        """Frames a second, on average."""
+        return next((part.rate / self.kept.step for part in self.parts if part.rate), None)
+
+    def where(self, index: int) -> str:
+        """A frame's name in a message."""
+        return f"{self.name}, frame {index + 1}"
+
+    def _note(self, damage: list[Damage], origin: Origin, cause: str) -> None:
+        new = Damage(origin.file, origin.frame, origin.frame, origin.seconds, cause)
+        if self.strict:
+            raise InputError(f"{new}; scores need every frame")
+        if damage and damage[-1].file == new.file and new.first_frame - damage[-1].last_frame <= _NEAR_FRAMES:
+            old = damage.pop()
+            new = old._replace(
+                last_frame=new.last_frame, cause=old.cause if cause in old.cause else f"{old.cause}; {cause}"
+            )
+        damage.append(new)
+
+    def _places(self, damage: list[Damage], quick: bool) -> Iterator[tuple[Origin, Callable[[], np.ndarray]]]:
+        """The clip's frames, not yet loaded."""
+        start, stop, step = self.kept.start, self.kept.stop or math.inf, self.kept.step
+        passed, zero, now = 0, 0.0, None
+        for part in self.parts:
+            file, frame = str(part.file or self.name), 1
+            with reading(file):
+                for load, seconds, fault in ((quick and part.skim) or part.read)():
+                    now = now if seconds is None else zero + seconds
+                    time = None if load and seconds is None else now
+                    origin = Origin((passed - start) // step, file, frame, time)
+                    if fault and passed >= start:
+                        self._note(damage, origin, fault)
+                    if load is None:
+                        continue
+                    if passed >= start and (passed - start) % step == 0:
+                        yield origin, load
+                    passed, frame = passed + 1, frame + 1
+                    if passed >= stop:
+                        return
+            if now is not None and part.rate:
+                zero = now + 1 / part.rate
+
+    def _read(self, wanted: Iterable[int], damage: list[Damage], quick: bool) -> Iterator[tuple[Origin, Frame]]:
+        places, first = self._places(damage, quick and not self.strict), None
+        for position in wanted:
+            if (place := next((place for place in places if place[0].position >= position), None)) is None:
+                return
+            origin, load = place
+            try:
+                with reading(origin.file):
+                    image = check_frame(load(), origin)
+            except UnreadableError as error:
+                self._note(damage, origin, error.cause)
+                continue
+            form = f"{image.shape[1]}×{image.shape[0]} {image.dtype.name}"
+            if form != (first := first or form):
+                raise InputError(f"{origin}: is {form}, but the first frame is {first}")
+            yield origin, image
+
+    def frames(self) -> Iterator[tuple[Origin, Frame]]:
+        """Every frame that can be read, with its origin."""
+        damage, empty = list[Damage](), True
+        for frame in self._read(itertools.count(), damage, quick=False):
+            empty = False
+            yield frame
+        if empty and damage:
+            raise InputError(f"{damage[0].file}: {damage[0].cause}")
+        if empty:
+            raise InputError(
+                f"{self.name}: holds no frames" + f" from frame {self.kept.start + 1} on" * (self.kept.start > 0)
+            )
+        self._damage_by_pass[:] = [damage]
+
+    def take(self, positions: Iterable[int]) -> Iterator[tuple[int, Frame]]:
+        """The frames at these places, from 0 and in rising order, each with its place.
+
+        No other frame is read, except that video must be decoded up to the last. Places with no frame are passed over.
+        """
+        distinct = (position for position, _ in itertools.groupby(positions))
+        return ((origin.position, image) for origin, image in self._read(distinct, [], quick=True))
+
+    def sample(self, count: int) -> Iterator[Frame]:
+        """About `count` frames from all over the clip, without a pass through a long video."""
+        if self.count > 8 * count and self.count == self._length and any(part.sample for part in self.parts):
+            parts = [part for part in self.parts if part.sample]
+            for part in parts[:: math.ceil(len(parts) / count)]:
+                with reading(part.file):
+                    images = part.sample(math.ceil(count / len(parts))) if part.sample else ()
+                    yield from (check_frame(image, part.file) for image in images)
+        else:
+            positions = np.linspace(0, self.count - 1, count).round().astype(int).tolist()
+            yield from (image for _, image in self.take(positions))
+
+    def timed(self) -> Iterator[tuple[Frame, float | None]]:
+        """Each frame, with its time in seconds if the file has one."""
+        return ((image, origin.seconds) for origin, image in self.frames())
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (image for _, image in self.frames())
+
+    @property
+    def damage(self) -> list[Damage]:
+        """Where frames are spoilt or lost. This reads the clip, unless it has been read to its end before."""
+        if not self._damage_by_pass:
+            for _ in self.frames():
+                pass
+        return self._damage_by_pass[0]
+
+    @functools.cached_property
+    def first(self) -> Frame:
         return next(iter(self))
 
     @property
@@ -92,62 +225,72 @@ class Clip:
     @functools.cached_property
     def digest(self) -> str:
         """A hash of the content, to tell whether stored results belong to this clip."""
+        total = hashlib.sha256(repr((self.first.shape, self.first.dtype.name, self.kept, self.choice)).encode())
         with reading(self.name):
-            parts = [checksum(path).encode() for path in self.files] or (x.tobytes() for x in self)
-            total = hashlib.sha256(repr(self.first.shape).encode())
-            for part in parts:
-                total.update(part)
+            contents = itertools.chain(map(checksum, self.files), (part.digest() for part in self.parts if part.digest))
+            for content in map(str.encode, contents) if self.files else (image.tobytes() for image in self):
+                total.update(content)
         return total.hexdigest()
 
 
-def _untimed(images: Iterable[Picture]) -> Iterator[Timed]:
-    return zip(images, itertools.repeat(None))
-
-
 def clip_of_images(name: str, files: Sequence[Path]) -> Clip:
-    for a, b in itertools.pairwise(files):
-        if a.with_suffix("") == b.with_suffix(""):
-            raise InputError(f"{b}: is the same frame as {a.name}; keep one kind of image in the folder")
-
-    def single(path: Path) -> Picture:
-        with reading(path):
-            if path.suffix.lower() in TIFF_SUFFIXES and (pages := count_tiff(path)) > 1:
-                raise InputError(f"{path}: holds {pages} frames; give this file itself as the input")
-        return read_image(path)
-
-    return Clip(name, len(files), lambda: _untimed(map(single, files)), files)
+    """Exactly these files, each one frame."""
+    check_one_sequence(files)
+    return Clip(name, [still(path, Choice()) for path in files])
 
 
-def _open_file(path: Path) -> Clip:
-    name, suffix = str(path), path.suffix.lower()
-    if suffix == ".npy":
-        return Clip(name, count_npy(path), lambda: _untimed(read_npy(path)), [path])
-    if suffix in TIFF_SUFFIXES:
-        return Clip(name, count_tiff(path), lambda: _untimed(read_tiff(path)), [path])
-    if suffix in IMAGE_SUFFIXES:
-        data = path.read_bytes()
-        if data.startswith(b"GIF") and not data.rstrip(b"\0\r\n").endswith(b";"):
-            raise InputError(f"{path}: the GIF breaks off")
-        count = iio.improps(data, plugin="pillow", index=...).n_images or 1  # type: ignore[arg-type]
-        return Clip(name, count, lambda: _untimed(read_pictures(path)), [path])
-    from jbgs.io.video import inspect_video, read_video
-
-    count, rate = inspect_video(path)
-    return Clip(name, count, lambda: read_video(path), [path], rate)
+def _as_paths(source: Source) -> tuple[list[Path], Iterable]:
+    """The paths that a source names, or else its frames."""
+    if isinstance(source, str | os.PathLike):
+        return [Path(source)], ()
+    if hasattr(source, "shape"):
+        return [], source
+    items: Iterator = iter(source)
+    head = list(itertools.islice(items, 1))
+    if head and isinstance(head[0], str | os.PathLike):
+        return [Path(item) for item in (*head, *items)], ()
+    return [], itertools.chain(head, items)
 
 
-def open_clip(source: Source) -> Clip:
-    """A video, GIF, TIFF stack, `.npy` file, image folder, CDnet video folder, array or iterable of frames."""
+def open_clip(
+    source: Source | Clip,
+    *,
+    start: int | None = None,
+    end: int | None = None,
+    step: int | None = None,
+    series: int | None = None,
+    channel: int | None = None,
+    raw: bool = False,
+    name: str | None = None,
+) -> Clip:
+    """Open a recording. Frames, series and channels are numbered from 1.
+
+    Args:
+        source: A video, image, TIFF stack, `.npy` file or folder, a list of these, an array or an iterable of frames.
+            Several files are one recording.
+        start: The first frame to use.
+        end: The last frame to use.
+        step: Use one frame in this many.
+        series: The position or slice of a TIFF that has several.
+        channel: The channel of a TIFF that has several, or one colour of any input.
+        raw: The values are measurements, such as photon counts, so a file's display table is ignored.
+        name: What messages call the clip.
+    """
+    given = {"start": start, "end": end, "step": step, "series": series, "channel": channel}
+    for option, value in given.items():
+        if value is not None and not (isinstance(value, numbers.Integral) and value >= 1):
+            raise InputError(f"{option}: must be a whole number from 1 up, not {value!r}")
+    if start and end and end < start:
+        raise InputError(f"end: frame {end} is before the start, frame {start}")
     if isinstance(source, Clip):
+        if any(given.values()):
+            raise InputError(f"{source.name}: is already open; give {', '.join(given)} to open_clip")
         return source
-    if not isinstance(source, str | os.PathLike):
-        # An iterator can be read only once, and may reuse one buffer for all its frames.
-        frames = np.asarray(source) if hasattr(source, "shape") else [np.array(x) for x in source]
-        return Clip("the input", len(frames), lambda: _untimed(frames))
-    path = Path(source)
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder")
-    with reading(path):
-        if path.is_dir():
-            return clip_of_images(str(path), image_files(path / "input" if (path / "input").is_dir() else path))
-        return _open_file(path)
+    choice, kept = Choice(series, channel, raw), slice((start or 1) - 1, end, step or 1)
+    paths, frames = _as_paths(source)
+    if not paths:
+        name = name or "the input"
+        return Clip(name, [array_part(frames, name, choice)], kept, choice)
+    files, left_out = find_files(paths)
+    name = name or str(paths[0]) + f" and {len(paths) - 1} more" * (len(paths) > 1)
+    return Clip(name, file_parts(files, choice), kept, choice, left_out)

@@ -1,57 +1,113 @@
-"""Single images, and folders of them."""
+"""Image files."""
 
-import contextlib
+import functools
+import io
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+import imagecodecs
 import imageio.v3 as iio
 import numpy as np
 from jaxtyping import Shaped, UInt8
-from natsort import natsorted, ns
-from PIL import Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from jbgs.errors import InputError, JbgsError
-from jbgs.io.stacks import read_tiff
+from jbgs.io.folders import TIFF_SUFFIXES, image_files, numbered_images
+from jbgs.io.parts import BREAKS_OFF, Choice, Part, Stored, one_channel, reading
+from jbgs.io.pictures import Picture, check_pixels, through_palette, to_full_range, upright
 
-TIFF_SUFFIXES = {".tif", ".tiff"}
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".pgm", ".ppm", ".pnm", *TIFF_SUFFIXES}
-Picture = Shaped[np.ndarray, "height width *channel"]
+__all__ = ["Picture", "image_files", "numbered_images", "reading"]
+
+_PNM_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\n]*\n)+(\d+)" * 3 + rb"\s")
+_CUT_SHORT = OSError, EOFError, SyntaxError, ValueError, IndexError, struct.error
+"""What Pillow raises, depending on where a file ends."""
+_PLAIN_MODES = {"L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B"}
 
 
-@contextlib.contextmanager
-def reading(path: object) -> Iterator[None]:
-    """Name `path` in whatever a decoder raises; each library has its own errors for a damaged file."""
+def _decode_pnm(header: re.Match[bytes], path: Path, raw: bool) -> Picture:
+    """PGM and PPM with their own values. Pillow would rescale them, and keep only 8 bits of colour."""
+    kind, width, height, white = map(int, header.groups())
+    check_pixels(height, width, path)
+    shape, body = (height, width, 3) if kind in (3, 6) else (height, width), header.string[header.end() :]
+    dtype, count = np.dtype("u2" if white > 255 else "u1"), int(np.prod(shape))
+    values = np.frombuffer(body, dtype.newbyteorder(">"), count) if kind > 4 else np.array(body.split()[:count])
+    return to_full_range(values.astype(dtype).reshape(shape), white, raw)
+
+
+def _header(data: bytes, path: Path) -> Image.Image:
     try:
-        yield
-    except (JbgsError, MemoryError):
-        raise
-    except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error.__cause__ or error) or type(error).__name__
-        raise InputError(f"{path}: cannot be read: {cause.splitlines()[0]}") from error
+        image = Image.open(io.BytesIO(data))
+    except UnidentifiedImageError:
+        raise ValueError("it is not an image, or its start is damaged") from None
+    check_pixels(image.height, image.width, path)
+    return image
 
 
-def read_pictures(path: Path) -> Iterator[Picture]:
-    """Each picture of an image file, upright and with its palette applied."""
-    if path.suffix.lower() in TIFF_SUFFIXES:
-        yield from read_tiff(path)
-        return
-    data = path.read_bytes()
-    if data[:4] == b"\x89PNG" and data[24] == 16 and data[25] != 0:
+def _decode(data: bytes, path: Path, raw: bool) -> Picture:
+    if pnm := _PNM_HEADER.match(data):
+        return _decode_pnm(pnm, path, raw)
+    image = _header(data, path)
+    if image.format == "JPEG" and image.mode in ("L", "RGB") and data.endswith(b"\xff\xd9"):
+        # Twice as quick as Pillow, but it would fill in a file that lacks its end.
+        pixels = imagecodecs.jpeg8_decode(data)
+    elif image.format == "PNG" and data[24] == 16:
         # Pillow would keep only the high byte of 16-bit colour.
-        from imagecodecs import png_decode
+        pixels = imagecodecs.png_decode(data)
+    elif image.mode == "P" and not image.has_transparency_data:
+        pixels = through_palette(np.asarray(image), np.array(image.getpalette(), np.uint8).reshape(-1, 3), raw)
+    else:
+        mode = image.mode if image.mode in _PLAIN_MODES else {"1": "L", "P": "RGBA"}.get(image.mode, "RGB")
+        pixels = np.asarray(image if mode == image.mode else image.convert(mode))
+    # To look for a PNG's tags, Pillow decodes it.
+    tagged = image.format != "PNG" or b"eXIf" in data
+    return upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1)) if tagged else pixels
 
-        yield png_decode(data)
-        return
-    with iio.imopen(data, "r", plugin="pillow") as file:
-        mode = {"CMYK": "RGB", "P": "RGBA", "1": "L"}.get(file.metadata()["mode"])
-        yield from file.iter(mode=mode, rotate=True, writeable_output=False)  # type: ignore[call-arg]
+
+def load_image(path: Path, choice: Choice) -> Picture:
+    """The first picture of an image file, upright and with its palette applied."""
+    if path.suffix.lower() in TIFF_SUFFIXES:
+        from jbgs.io.tiff import read_tiff_page
+
+        return read_tiff_page(path, choice)
+    return one_channel(_decode(path.read_bytes(), path, choice.raw), choice.channel, path)
 
 
 def read_image(path: Path) -> Picture:
-    """The first picture of an image file."""
     with reading(path):
-        return next(read_pictures(path))
+        return load_image(path, Choice())
+
+
+def still(path: Path, choice: Choice) -> Part:
+    """An image file as one frame. It is not opened until that is loaded."""
+    return Part(path, 1, lambda: [Stored(functools.partial(load_image, path, choice))])
+
+
+def _animation(data: bytes, path: Path, channel: int | None) -> Iterator[Stored]:
+    with iio.imopen(data, "r", plugin="pillow") as file:
+        mode = None if file.metadata()["mode"] in _PLAIN_MODES and not data.startswith(b"GIF") else "RGB"
+        try:
+            for picture in file.iter(mode=mode, writeable_output=False):  # type: ignore[call-arg]
+                yield Stored(functools.partial(one_channel, picture, channel, path))
+            whole = not data.startswith(b"GIF") or data.rstrip(b"\0\r\n").endswith(b";")
+        except _CUT_SHORT:
+            whole = False
+    if not whole:
+        yield Stored(None, fault=BREAKS_OFF)
+
+
+def open_image(path: Path, choice: Choice) -> Part:
+    """An image file, which may be an animation."""
+    data = path.read_bytes()
+    image = None if _PNM_HEADER.match(data) else _header(data, path)
+    # A photograph may carry further pictures, such as a preview.
+    if image is None or not (image.format == "GIF" or (image.format != "MPO" and getattr(image, "is_animated", False))):
+        return still(path, choice)
+    try:
+        count = image.n_frames  # type: ignore[attr-defined]
+    except _CUT_SHORT:
+        count = sum(frame.load is not None for frame in _animation(data, path, None))
+    return Part(path, count, lambda: _animation(path.read_bytes(), path, choice.channel))
 
 
 def read_grey(path: Path) -> Shaped[np.ndarray, "height width"]:
@@ -72,25 +128,3 @@ def read_mask(path: Path) -> Shaped[np.ndarray, "height width"]:
 
 def write_image(path: Path, image: UInt8[np.ndarray, "height width *channel"]) -> None:
     Image.fromarray(image).save(path, compress_level=1, quality=90)
-
-
-def image_files(folder: Path) -> list[Path]:
-    """A folder's images in natural order, without hidden files and strays."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
-    files = [p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    if not files:
-        raise InputError(f"{folder}: holds no images")
-    return natsorted(sorted(files), key=lambda p: p.stem, alg=ns.IGNORECASE)
-
-
-def numbered_images(folder: Path, prefix: str = "") -> dict[int, Path]:
-    """A folder's images by the last number in their names."""
-    found: dict[int, Path] = {}
-    for path in image_files(folder):
-        numbers = re.findall(r"\d+", path.stem) if path.name.lower().startswith(prefix) else []
-        if numbers and (other := found.setdefault(int(numbers[-1]), path)) != path:
-            raise InputError(f"{path}: has the same frame number as {other.name}")
-    if not found:
-        raise InputError(f"{folder}: holds no numbered images")
-    return dict(sorted(found.items()))

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jbgs.errors import InputError
-from jbgs.io.images import Picture
+from jbgs.io.pictures import Picture
 
 _MOST_COUNTS = 1e9
 _FEWEST_DIFFERENCES = 1000
@@ -22,6 +22,19 @@ class Detector(NamedTuple):
 def intensity(frame: Picture) -> Float[np.ndarray, "height width"]:
     """A checked frame with its colours averaged."""
     return frame.mean(axis=2, dtype=np.float64)
+
+
+def _responsive(sample: Float[np.ndarray, "frame pixel"]) -> Float[np.ndarray, "frame some"]:
+    """Without the pixels that show no photon noise: borders, dead pixels, and those that are often saturated."""
+    if not sample.size:
+        return sample
+    sample = sample[:, np.isfinite(sample).all(axis=0)]
+    varying = sample[:, np.ptp(sample, axis=0) > 0]
+    if not varying.size:
+        return sample
+    # A detector that counts at most one photon has its greatest value everywhere.
+    clipped = (varying == varying.max()).mean(axis=0) > 0.02
+    return varying[:, ~clipped] if clipped.mean() < 0.5 else varying
 
 
 def _mean_and_noise(sample: Float[np.ndarray, "frame pixel"]) -> tuple[np.ndarray, np.ndarray]:
@@ -52,7 +65,7 @@ def estimate_detector(
     """Find what is not given, from the same pixels of consecutive frames. Plain counts stay as they are."""
     if gain is not None and offset is not None:
         return Detector(gain, offset)
-    sample = sample[sample.any(axis=1)]
+    sample = _responsive(sample[sample.any(axis=1)])
     if sample[1:].size < _FEWEST_DIFFERENCES:
         return Detector(gain or 1.0, offset or 0.0)
     mean, variance = _mean_and_noise(sample)
@@ -73,6 +86,8 @@ def estimate_detector(
 
 def to_counts(values: Float[np.ndarray, "height width"], detector: Detector, where: str) -> np.ndarray:
     """Counts as float32. Read noise may dip a little below the offset; a count cannot."""
+    if not np.isfinite(values).all():
+        raise InputError(f"{where}: holds NaN or infinity")
     counts = (values - detector.offset) / detector.gain
     if values.min() < 0 and counts.min() < (0 if detector == Detector() else -10):
         raise InputError(f"{where}: holds {values.min():g}, a negative count; give --offset if that is no error")

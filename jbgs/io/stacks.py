@@ -1,5 +1,6 @@
-"""TIFF stacks and `.npy` arrays, a frame at a time."""
+"""`.npy` arrays, a frame at a time."""
 
+import functools
 import io
 import math
 from collections.abc import Iterator
@@ -11,53 +12,44 @@ from numpy.lib import format as npy
 from numpy.typing import DTypeLike
 
 from jbgs.errors import InputError
+from jbgs.io.parts import BREAKS_OFF, Choice, Part, Stored, one_channel
+from jbgs.io.pictures import check_pixels
+
+_STRETCH_BYTES = 16 << 20
 
 
-def count_tiff(path: Path) -> int:
-    """The number of pages. Refuses a stack that breaks off, or has more than time as a further axis."""
-    import tifffile
+def open_npy(path: Path, choice: Choice) -> Part:
+    """An array of frames, or of one frame."""
+    with path.open("rb") as file:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        (stored, by_columns, dtype), offset = read_header(file), file.tell()
+    if dtype.kind not in "buif" or len(stored) not in (2, 3, 4) or 0 in stored:
+        raise InputError(f"{path}: holds {dtype} of shape {stored}, not numbers as (frames, height, width[, channels])")
+    count, *shape = (1, *stored) if len(stored) == 2 or stored[2:] in ((1,), (3,), (4,)) else stored
+    check_pixels(shape[0], shape[1], path)
+    frame_bytes = math.prod(shape) * dtype.itemsize
+    there = min(count, (path.stat().st_size - offset) // frame_bytes)
+    # Stored by columns, each frame is spread over the whole file, so several are gathered at once.
+    length = max(1, _STRETCH_BYTES // frame_bytes) if by_columns else 1
 
-    with tifffile.TiffFile(path) as tiff:
-        pages = len(tiff.pages)
-        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        if tiff.filehandle.read(tiff.tiff.offsetsize) != bytes(tiff.tiff.offsetsize):
-            raise InputError(f"{path}: the stack breaks off after {pages} pages")
-        series = tiff.series[0]
-        extra = [n for n, axis in zip(series.shape, series.axes, strict=True) if axis not in "YXS" and n > 1]
-        if len(extra) > 1:
-            raise InputError(f"{path}: has the axes {series.axes}; save one channel and one slice over time")
-        if math.prod(extra) > pages:
-            raise InputError(f"{path}: lists {pages} of its {extra[0]} frames; save it as BigTIFF")
-        return pages
+    def read() -> Iterator[Stored]:
+        @functools.lru_cache(1)
+        def stretch(start: int) -> np.ndarray:
+            if not by_columns:
+                return np.fromfile(path, dtype, math.prod(shape), offset=offset + start * frame_bytes).reshape(
+                    1, *shape
+                )
+            # Mapped anew each time, so that resident memory stays flat.
+            return np.array(np.memmap(path, dtype, "r", offset, (count, *shape), "F")[start : start + length])
 
+        def load(index: int) -> np.ndarray:
+            return one_channel(stretch(index - index % length)[index % length], choice.channel, path)
 
-def read_tiff(path: Path) -> Iterator[Shaped[np.ndarray, "height width *channel"]]:
-    import tifffile
+        yield from (Stored(functools.partial(load, index)) for index in range(there))
+        if there < count:
+            yield Stored(None, fault=BREAKS_OFF)
 
-    with tifffile.TiffFile(path) as tiff:
-        for page in tiff.pages:
-            image, layout = page.asarray(), page.keyframe
-            assert layout is not None
-            if layout.colormap is not None and layout.photometric == tifffile.PHOTOMETRIC.PALETTE:
-                image = (layout.colormap.T >> 8).astype(np.uint8)[image]
-            elif layout.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.dtype.kind in "bu":
-                image = ~image
-            yield np.moveaxis(image, 0, -1) if layout.axes == "SYX" else image
-
-
-def count_npy(path: Path) -> int:
-    array = npy.open_memmap(path, "r")
-    if array.ndim not in (3, 4):
-        raise InputError(f"{path}: has shape {array.shape}, not (frames, height, width[, channels])")
-    return len(array)
-
-
-def read_npy(path: Path) -> Iterator[Shaped[np.ndarray, "height width *channel"]]:
-    count = count_npy(path)
-    step = max(1, (count << 24) // path.stat().st_size)
-    for start in range(0, count, step):
-        # Mapped anew for each stretch, so that resident memory stays flat.
-        yield from np.array(npy.open_memmap(path, "r")[start : start + step])
+    return Part(path, there, read)
 
 
 class NpyWriter:
