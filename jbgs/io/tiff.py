@@ -158,7 +158,7 @@ def _load(plane: Any, first: TiffPage, path: Path, channel: int | None, raw: boo
             stack.callback(file.close)
         if isinstance(plane, int):
             file.seek(plane)
-            image = file.read_array(page.parent.byteorder + page.dtype.char, page.size).reshape(page.shape)
+            image = file.read_array(page.parent.byteorder + np.dtype(page.dtype).char, page.size).reshape(page.shape)
         elif (
             not plane.dataoffsets
             or max(map(sum, zip(plane.dataoffsets, plane.databytecounts, strict=True))) > file.size

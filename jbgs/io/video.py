@@ -35,7 +35,7 @@ class _Survey(NamedTuple):
 
     start: int
     """The first key frame; a recording may begin before it."""
-    count: int
+    frames: int
     keys: int
     corrupt: set[int]
     by_index: bool
@@ -98,11 +98,13 @@ def _ffmpeg_warnings() -> Iterator[list[tuple[int, str, str]]]:
             av.logging.set_skip_repeated(skipping)
 
 
-def _riff_is_cut(path: Path) -> bool:
-    """An AVI file begins with its own length, unless it was written to a pipe."""
+def _is_cut(path: Path) -> bool:
+    """An AVI begins with its length, unless it was written to a pipe. A transport stream has blocks of 188 bytes."""
     with path.open("rb") as file:
-        head = file.read(8)
-    return head[:4] == b"RIFF" and path.stat().st_size < int.from_bytes(head[4:], "little") < 0xFFFFFFFF
+        head, size = file.read(189), file.seek(-1, io.SEEK_END) + 1
+        if head[::188] == b"GG":
+            return size % 188 > 0 and file.read(1) != b"\0"
+    return head[:4] == b"RIFF" and size < int.from_bytes(head[4:8], "little") < 0xFFFFFFFF
 
 
 def _survey(path: Path, by_index: bool = False) -> tuple[_Survey, float | None, bool]:
@@ -124,7 +126,7 @@ def _survey(path: Path, by_index: bool = False) -> tuple[_Survey, float | None, 
     # Matroska and playlists tell of a loss only in the log.
     said = " ".join(text for level, name, text in log if name == kind and (kind == "hls" or level <= av.logging.ERROR))
     skips = bool(said) if "matroska" in kind else "Failed to open segment" in said
-    breaks_off = unfound or "ended prematurely" in said or _riff_is_cut(path)
+    breaks_off = unfound or "ended prematurely" in said or _is_cut(path)
     return _Survey(start or 0, shown, keys, corrupt, by_index, skips, breaks_off), rate or None, kind in _PLAYLISTS
 
 
@@ -255,7 +257,7 @@ def open_video(path: Path, choice: Choice) -> Part:
     is_whole = not (survey.corrupt or survey.skips or survey.breaks_off or survey.by_index)
     return Part(
         path,
-        survey.count,
+        survey.frames,
         functools.partial(read, False),
         rate,
         skim=functools.partial(read, True) if is_whole else None,
