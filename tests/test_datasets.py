@@ -7,9 +7,9 @@ import imageio.v3 as iio
 import jax
 import numpy as np
 import pytest
+from media import write_video
 from PIL import Image
 from support import scene, write_cdnet_video, write_images
-from test_reading import write_video
 
 import jbgs
 from jbgs import metrics
