@@ -26,6 +26,7 @@ from jbgs.io.workspace import checksum
 MAX_FRAMES = 999_999
 Frame = Shaped[np.ndarray, "height width channel"]
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Iterable[ArrayLike]
+_ALL = slice(0, None, 1)
 _NEAR_FRAMES = 3
 """One fault is often reported twice, by the container and by the decoder, up to this many frames apart."""
 
@@ -68,7 +69,7 @@ class Clip:
 
     name: str
     parts: Sequence[Part]
-    kept: slice = dataclasses.field(default_factory=lambda: slice(0, None, 1))
+    kept: slice = dataclasses.field(default_factory=lambda: _ALL)
     """Which frames of the whole recording belong to the clip, from 0."""
     choice: Choice = dataclasses.field(default_factory=Choice)
     left_out: Sequence[Path] = ()
@@ -225,7 +226,9 @@ class Clip:
     @functools.cached_property
     def digest(self) -> str:
         """A hash of the content, to tell whether stored results belong to this clip."""
-        total = hashlib.sha256(repr((self.first.shape, self.first.dtype.name, self.kept, self.choice)).encode())
+        # Stored checkpoints are named by this hash, so that of a whole clip must stay as it is.
+        options = "" if (self.kept, self.choice) == (_ALL, Choice()) else repr((self.kept, self.choice))
+        total = hashlib.sha256(f"{self.first.shape}{options}".encode())
         with reading(self.name):
             contents = itertools.chain(map(checksum, self.files), (part.digest() for part in self.parts if part.digest))
             for content in map(str.encode, contents) if self.files else (image.tobytes() for image in self):
