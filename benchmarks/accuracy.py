@@ -12,17 +12,17 @@ import subtractors
 from variants import VARIANTS
 
 import jbgs
-from jbgs.aene.model import Model
-from jbgs.aene.recipes import ABLATIONS
-from jbgs.cli.console import configure_jax, say
+from jbgs.cli.process import configure_jax, say
 from jbgs.datasets.cdnet import find_videos
 from jbgs.datasets.truth import Truth
 from jbgs.datasets.video import Footage
+from jbgs.evaluation.scoring import Tally
 from jbgs.io.levels import BYTES, to_rgb8
 from jbgs.metrics import OUTSIDE
-from jbgs.pipeline.inference import segment_blocks
-from jbgs.pipeline.monitor import Monitor
-from jbgs.pipeline.scoring import Tally
+from jbgs.model import Model
+from jbgs.recipes import ABLATIONS
+from jbgs.runtime.inference import Segmenter
+from jbgs.runtime.monitor import Monitor
 
 Frames = dict[int, np.ndarray]
 Labels = dict[int, np.ndarray]
@@ -36,7 +36,7 @@ def f_measure(masks: Iterable[tuple[int, np.ndarray]], labels: Labels) -> float:
 
 
 def model_score(model: Model, frames: Frames, labels: Labels) -> float:
-    blocks = segment_blocks(model, jbgs.open_clip([frames[i] for i in labels]), None, Monitor())
+    blocks = Segmenter(model, jbgs.open_clip([frames[i] for i in labels]), outputs=["masks"]).blocks(Monitor())
     return f_measure(zip(labels, (mask for block in blocks for mask in block.result.masks), strict=True), labels)
 
 

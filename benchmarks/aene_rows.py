@@ -8,12 +8,12 @@ from measuring import Row, measure, peak_bytes, timed
 from subtractors import installed
 
 import jbgs
-from jbgs.aene import train
+from jbgs import train
 from jbgs.aene.architecture import Architecture, Plan, architecture
 from jbgs.aene.network import Precision, compute_dtype
 from jbgs.datasets.synthetic import street
-from jbgs.pipeline import devices
-from jbgs.pipeline.inference import infer
+from jbgs.runtime import devices
+from jbgs.runtime.inference import infer
 
 Size = tuple[int, int]
 
@@ -43,7 +43,7 @@ def train_step(
     recipe = jbgs.override(jbgs.PAPER, {"network.plan": plan, "network.precision": precision})
     frames, steps = _frames(batch, size), 1 if devices.on_cpu() else 20
     mesh = jax.sharding.Mesh(jax.local_devices()[:shards], "batch") if shards else None
-    micro_batch, batches = devices.micro_batch(recipe, size), np.tile(np.arange(batch), (steps, 1))
+    micro_batch, batches = recipe.pace(size, devices.describe()).frames, np.tile(np.arange(batch), (steps, 1))
 
     def run(state: train.TrainState, frames: jax.Array, batches: jax.Array) -> object:
         return train.run(state, frames, batches, jbgs.objective(recipe), recipe.training, micro_batch, mesh)
@@ -66,11 +66,11 @@ def inference(size: Size) -> Row:
         _frames(32 if devices.on_cpu() else 256, size),
         jbgs.Model(jbgs.PAPER, _params(jbgs.PAPER, size), size),
     )
-    micro_batch, layers = devices.micro_batch(jbgs.PAPER, size), architecture(*size)
+    micro_batch, layers = jbgs.PAPER.pace(size, devices.describe()).frames, architecture(*size)
     row, _ = measure(
         f"frame of {size[1]}×{size[0]}",
         len(frames),
-        lambda m, x: infer(m, x, None, micro_batch)[1],
+        lambda m, x: infer(m, x, None, micro_batch)["masks"],
         model,
         frames,
     )

@@ -13,7 +13,7 @@ from subtractors import installed
 import jbgs
 from jbgs import dfs
 from jbgs.datasets.synthetic import landscape, photon_scene
-from jbgs.pipeline.poisson_study import PAPER, f_measure, rmse
+from jbgs.evaluation.poisson_study import PAPER, f_measure, rmse
 
 Size = tuple[int, int]
 _WEIGHT, _GAP = 0.1, 1e-3

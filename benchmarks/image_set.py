@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 import jbgs
-from jbgs.pipeline.poisson_study import f_measure
+from jbgs.evaluation.poisson_study import f_measure
 
 
 def generate(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from skimage import data, transform
 
 from jbgs import dfs
 from jbgs.datasets.synthetic import shifted
-from jbgs.pipeline.poisson_study import best_moving_average, f_measure, rmse
+from jbgs.evaluation.poisson_study import best_moving_average, f_measure, rmse
 
 PHOTOGRAPHS = "astronaut", "camera", "cat", "clock", "coffee", "coins", "grass", "immunohistochemistry", "text"
 SETTLED = 150

@@ -20,8 +20,9 @@ from measuring import Row, machine_rates
 from rich import box
 from rich.table import Table
 
-from jbgs.cli.console import console, say
-from jbgs.pipeline.devices import environment
+from jbgs.cli.console import console
+from jbgs.cli.process import say
+from jbgs.runtime.devices import environment
 
 T = TypeVar("T")
 QVGA, PAPER_SCENE = (240, 320), (150, 150)

@@ -10,8 +10,7 @@ from support import TINY, scene
 import jbgs
 from jbgs import train
 from jbgs.aene.architecture import architecture
-from jbgs.aene.recipes import settled
-from jbgs.pipeline.batches import batch_numbers
+from jbgs.runtime.batches import batch_numbers
 
 rng = np.random.default_rng(0)
 FRAMES = scene(8, TINY)[0]
@@ -90,7 +89,7 @@ def test_initial_kernels_fill_pytorchs_range():
 
 def test_the_rate_drops_at_80_percent_and_a_complex_video_gets_20_epochs():
     np.testing.assert_allclose(train.learning_rate(np.array([0, 1999, 2000]), jbgs.Training()), [5e-4, 5e-4, 5e-5])
-    assert [settled(jbgs.PAPER, True, n).training.steps for n in (1700, 107_817)] == [24_000, 20 * 3369]
+    assert [jbgs.PAPER.settled(True, n).training.steps for n in (1700, 107_817)] == [24_000, 20 * 3369]
 
 
 def test_an_epoch_shows_each_frame_at_most_once():
@@ -145,13 +144,12 @@ def test_everything_lowers_for_accelerators(platform, monkeypatch):
         return train.step(train.init(params), frames, jbgs.objective(jbgs.PAPER), jbgs.Training())[0].params
 
     def surveyed(frames):
-        from jbgs.aene.fast import scene, survey
+        from jbgs.fast import survey
 
         pictures = jnp.moveaxis(frames, -1, 1)
         view = survey.view_plate(pictures, jnp.tile(jnp.eye(3), (4, 1, 1)), jnp.ones(4, bool), jbgs.Survey())
-        params = jbgs.init_params(jax.random.key(0), jbgs.FAST, *size)
-        found = scene.Scene(*jax.tree.map(lambda x: x[None], view))
-        return jbgs.apply(jbgs.Model(jbgs.FAST, params, size, scene=found), frames).mask
+        params = jax.tree.map(lambda x: x[None], {"plates": view[0], "views": view[1]._asdict()})
+        return jbgs.apply(jbgs.Model(jbgs.FAST, params, size), frames).mask
 
     program = lowered(step, params, frames)
     assert "stablehlo.convolution" in program and "bf16" in program

@@ -14,7 +14,7 @@ from support import scene, write_cdnet_video, write_images
 import jbgs
 from jbgs import metrics
 from jbgs.datasets import bmc, cdnet, image_sets, lasiesta, sbi
-from jbgs.pipeline.scoring import score_folder
+from jbgs.evaluation.scoring import score_folder
 
 LABELS = np.array([[255, 255, 255, 255, 0, 0, 0, 0, 0, 0, 50, 50, 50, 85, 170]], np.uint8)
 MASK = np.array([[1, 1, 1, 0, 1, 1, 0, 0, 0, 0, 1, 0, 0, 1, 1]], bool)

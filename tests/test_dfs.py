@@ -9,7 +9,7 @@ from support import f_measure
 import jbgs
 from jbgs import dfs
 from jbgs.datasets.synthetic import photon_scene, shifted
-from jbgs.pipeline.poisson_study import PAPER, best_moving_average, rmse, tracking
+from jbgs.evaluation.poisson_study import PAPER, best_moving_average, rmse, tracking
 
 run = jax.jit(dfs.run)
 

@@ -16,7 +16,7 @@ import pytest
 from support import read_masks, write_cdnet_video
 
 from jbgs.cli.experiments import main
-from jbgs.pipeline import training
+from jbgs.runtime import learning
 
 QUICK = ["--steps", "250"]
 SCRIPT = Path(__file__).parents[1] / "experiments/run_ablations.py"
@@ -32,8 +32,8 @@ def dataset(tmp_path):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    started, decode = [], training.training_frames
-    monkeypatch.setattr(training, "training_frames", lambda clip, *a: started.append(clip.name) or decode(clip, *a))
+    started, decode = [], learning.training_frames
+    monkeypatch.setattr(learning, "training_frames", lambda clip, *a: started.append(clip.name) or decode(clip, *a))
     return started
 
 

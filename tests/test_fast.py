@@ -9,7 +9,7 @@ import pytest
 from support import COUNT, SIZE, backdrop, f_measure, fast_model, scene, with_noise
 
 import jbgs
-from jbgs.aene.fast import registration
+from jbgs.fast import registration
 
 
 def staged(places, side=(20, 14), colour=(235, 40, 30)):
@@ -157,7 +157,7 @@ def test_a_shaking_pan_that_leaves_its_first_view_is_followed(tmp_path):
     frames[truth] = 235, 40, 30
     jbgs.save_model(tmp_path / "model", jbgs.fit(with_noise(frames)))
     model = jbgs.load_model(tmp_path / "model")
-    assert len(model.scene.plates) > 2 and fast_model().scene.views is None
+    assert len(model.params["plates"]) > 2 and "views" not in fast_model().params
     assert f_measure(jbgs.segment(with_noise(frames), model).masks, truth) > 0.85
 
 

@@ -9,8 +9,9 @@ import jbgs
 from jbgs import dfs
 from jbgs.cli import poisson_experiment
 from jbgs.datasets.synthetic import photon_scene
-from jbgs.pipeline import poisson_job
-from jbgs.pipeline.monitor import Monitor
+from jbgs.jobs import poisson as poisson_job
+from jbgs.jobs.lifecycle import run_job
+from jbgs.runtime.monitor import Monitor
 
 SCENE = photon_scene(600, (30, 40))
 COUNTS = SCENE.counts.astype(np.uint16)
@@ -34,7 +35,7 @@ def test_an_interrupted_run_resumes_to_the_same_files(tmp_path, monkeypatch):
     heard = []
 
     def run(name, listener=None):
-        poisson_job.run_poisson_job(poisson_job.PoissonJob(jbgs.open_clip(COUNTS), tmp_path / name), Monitor(listener))
+        run_job(poisson_job.PoissonJob(jbgs.open_clip(COUNTS), tmp_path / name), Monitor(listener))
         return {name: data for name, data in snapshot(tmp_path / name).items() if name.endswith(("npy", "png"))}
 
     def interrupt(stage, done, total):
@@ -62,7 +63,7 @@ def test_memory_stays_flat_over_a_long_stream(tmp_path):
     def peak(repeats):
         clip = jbgs.open_clip(np.tile(COUNTS, (repeats, 1, 1)))
         tracemalloc.start()
-        poisson_job.run_poisson_job(poisson_job.PoissonJob(clip, tmp_path / str(repeats), gain=1, offset=0), Monitor())
+        run_job(poisson_job.PoissonJob(clip, tmp_path / str(repeats), gain=1, offset=0), Monitor())
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:

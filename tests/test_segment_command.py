@@ -18,7 +18,8 @@ from support import COUNT, SIZE, TINY, f_measure, fast_model, read_masks, scene,
 import jbgs
 from jbgs.io import archive
 from jbgs.io.workspace import Workspace
-from jbgs.pipeline import exports, training
+from jbgs.jobs import exports
+from jbgs.runtime import learning
 
 FRAMES, TRUTH = scene()
 
@@ -54,11 +55,13 @@ def test_every_result(command, clip, tmp_path):
     record = json.loads((out / "run.json").read_text())
     assert record["scores"]["f_measure"] == pytest.approx(f_measure(masks > 0, TRUTH))
     assert (
-        record["seed"] == 0 and "jax" in record["versions"] and {"decode", "train", "infer"} <= record["seconds"].keys()
+        record["seed"] == 0
+        and "jax" in record["versions"]
+        and {"decode", "survey", "infer"} <= record["seconds"].keys()
     )
     assert json.loads(command("evaluate", out / "masks", truth, "--json")[1]) == record["scores"]
     page = (out / "report.html").read_text("utf-8")
-    assert "clip &lt;b&gt;&amp;" in page and "<b>" not in page and "Loss by step" in page
+    assert "clip &lt;b&gt;&amp;" in page and "<b>" not in page and "Foreground share" in page
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(sources) == 30 and all(
         iio.imread(base64.b64decode(url.split(",")[1])).shape[:2] == SIZE for url in sources
@@ -72,8 +75,8 @@ def test_the_plate_of_a_clip_that_fades_in_is_not_black(command, model, tmp_path
 
 
 def test_a_rerun_reuses_only_what_still_holds(command, clip, tmp_path, monkeypatch):
-    out, trainings, decode = tmp_path / "out", [], training.training_frames
-    monkeypatch.setattr(training, "training_frames", lambda *a: trainings.append(None) or decode(*a))
+    out, trainings, decode = tmp_path / "out", [], learning.Context
+    monkeypatch.setattr(learning, "Context", lambda *a: trainings.append(None) or decode(*a))
     roi = write_images(tmp_path / "roi", [np.zeros(SIZE, np.uint8)]) / "in000001.png"
     command("segment", clip, "--out", out)
     first = snapshot(out)
@@ -97,7 +100,13 @@ def test_a_shorter_run_leaves_no_stale_results_and_keeps_the_users_files(command
     short = write_images(tmp_path / "short", FRAMES[:33])
     assert command("segment", short, "--out", out, "--model", out / "model.safetensors", "--no-backgrounds")[0] == 0
     masks = {f"masks/bin{n:06d}.png" for n in range(1, 34)}
-    assert snapshot(out).keys() == masks | {"masks/notes.txt", "model.safetensors", "report.html", "run.json"}
+    assert snapshot(out).keys() == masks | {
+        "masks/notes.txt",
+        "activity.csv",
+        "model.safetensors",
+        "report.html",
+        "run.json",
+    }
 
 
 def test_the_input_folder_can_be_the_output(command, clip, model):
@@ -220,7 +229,7 @@ def test_help_needs_no_jax():
 
 
 def test_a_terminal_shows_the_device_and_the_time_remaining(command, clip, model, tmp_path, monkeypatch):
-    from jbgs.pipeline.devices import device_name
+    from jbgs.runtime.devices import device_name
 
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")

@@ -7,8 +7,8 @@ from support import TINY, scene
 
 import jbgs
 from jbgs.io import store
-from jbgs.pipeline import devices, frames, training
-from jbgs.pipeline.monitor import Monitor
+from jbgs.runtime import devices, learning, trainer
+from jbgs.runtime.monitor import Monitor
 
 FRAMES = scene(8, TINY)[0]
 STILL = np.repeat(100 + FRAMES[:1] // 5, 8, axis=0)
@@ -26,16 +26,16 @@ def test_fewer_frames_than_a_batch_give_their_background():
 
 
 def test_the_seed_decides_the_model_also_across_an_interruption(tmp_path, monkeypatch):
-    clip, options, path, heard = jbgs.open_clip(FRAMES), training.TrainingOptions(seed=1), tmp_path / "checkpoint", []
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    clip, options, path, heard = jbgs.open_clip(FRAMES), trainer.TrainingOptions(seed=1), tmp_path / "checkpoint", []
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
 
     def interrupt(stage, done, total):
         if stage == "train" and done >= 150:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        training.train_model(clip, RECIPE, options, Monitor(interrupt), path)
-    resumed = training.train_model(clip, RECIPE, options, Monitor(lambda *news: heard.append(news)), path)
+        learning.train_model(clip, RECIPE, options, Monitor(interrupt), path)
+    resumed = learning.train_model(clip, RECIPE, options, Monitor(lambda *news: heard.append(news)), path)
     assert next(done for stage, done, _ in heard if stage == "train") == 100
     assert len(resumed.losses) == 250
     assert_same(resumed.model, jbgs.fit(FRAMES, RECIPE, seed=1))
@@ -52,8 +52,8 @@ def test_frames_on_disk_and_off_the_device_give_the_same_model(monkeypatch):
 
 def test_past_the_limit_training_frames_are_evenly_spaced(monkeypatch):
     numbered = np.arange(101, dtype=np.uint8)[:, None, None] * np.ones(TINY, np.uint8)
-    monkeypatch.setattr(frames, "MOST_BYTES", 5 * 3 * numbered[0].size)
-    kept, _ = frames.training_frames(jbgs.open_clip(numbered), RECIPE, (0, 255), Monitor(), None)
+    monkeypatch.setattr(learning, "MOST_BYTES", 5 * 3 * numbered[0].size)
+    kept = learning.training_frames(learning.ClipRecording(jbgs.open_clip(numbered), (0, 255)), Monitor(), None)
     assert kept.take(range(len(kept)))[:, 0, 0, 0].tolist() == [0, 25, 50, 75, 100]
 
 

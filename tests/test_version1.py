@@ -11,8 +11,8 @@ from support import f_measure
 
 import jbgs
 from jbgs import dfs
-from jbgs.pipeline.monitor import Monitor
-from jbgs.pipeline.training import TrainingOptions, train_model
+from jbgs.runtime.learning import TrainingOptions, train_model
+from jbgs.runtime.monitor import Monitor
 
 FOLDER = Path(__file__).parent / "version1"
 PAPER = jbgs.override(jbgs.with_steps(jbgs.PAPER, 250), {"loss.beta": 5.0, "decision.cleanup": 0.0})

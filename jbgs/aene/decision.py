@@ -6,19 +6,21 @@ from jaxtyping import Array, Bool, Float
 
 from jbgs.aene.loss import Images, Maps
 from jbgs.ops.pixels import planes
-from jbgs.ops.settings import settings, static
 from jbgs.ops.windows import closing, opening
+from jbgs.settings import NotNegative, Positive, settings, static
 
 
-@settings
+@settings(tag="paper.decision")
 class Threshold:
-    illumination_weight: float = 96 / 255
-    """α₁."""
-    noise_weight: float = 7.0
-    """α₂."""
-    sensitivity: float = 1.0
-    """Divides the threshold."""
-    cleanup: float = static(default=1.0)
+    """The decision of section 3.2."""
+
+    illumination_weight: NotNegative = 96 / 255
+    """α₁: the threshold's share of the background's mean brightness."""
+    noise_weight: NotNegative = 7.0
+    """α₂: the threshold's multiple of the predicted noise."""
+    sensitivity: Positive = 1.0
+    """Divides the threshold, so that above 1 fainter objects are found."""
+    cleanup: NotNegative = static(default=1.0)
     """Scales the radii of the 5×5 closing and the 7×7 opening; 0 turns them off."""
 
 

@@ -40,7 +40,7 @@ class PositionalConv(nn.Module):
         inputs = x.shape[-1] + 2
         fine, coarse = (self.channels, inputs) if self.transposed else (inputs, self.channels)
         shape = (self.grid[0].kernel, self.grid[1].kernel, fine, coarse)
-        kernel = self.param("kernel", lambda key: initial_kernel(jax.random.uniform(key, shape)))
+        kernel = self.param("kernel", lambda key: initial_kernel(jax.random.uniform(key, shape, jnp.float32)))
         kernel, where = kernel.astype(x.dtype), positions(*x.shape[1:3]).astype(x.dtype)
         apply = conv_transpose if self.transposed else conv
         # Positions are convolved apart, once for the batch, for tensor cores, which want multiples of 16 channels,
@@ -71,19 +71,20 @@ def _affine_celu_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) ->
 
 
 class NormCelu(nn.Module):
-    """Group norm with 16 channels a group, then CELU. Statistics are float32 at any precision."""
+    """Group norm with 16 channels a group, or else one group, then CELU. Statistics are float32 at any precision."""
 
     @nn.compact
     def __call__(self, features: Features) -> Features:
         batch, _, _, channels = features.shape
-        scale = self.param("scale", nn.initializers.ones, (channels,))[None]
-        bias = self.param("bias", nn.initializers.zeros, (channels,))[None]
+        scale = self.param("scale", nn.initializers.ones, (channels,), jnp.float32)[None]
+        bias = self.param("bias", nn.initializers.zeros, (channels,), jnp.float32)[None]
         x = features.astype(jnp.float32).reshape(batch, -1, channels)
+        group = channels if channels % GROUP_SIZE else GROUP_SIZE
 
         def group_mean(values: Array) -> Array:
             # Pixels first: the long reduction then runs along contiguous channels.
-            groups = values.mean(axis=1).reshape(batch, -1, GROUP_SIZE).mean(axis=-1)
-            return jnp.repeat(groups, GROUP_SIZE, axis=-1)
+            groups = values.mean(axis=1).reshape(batch, -1, group).mean(axis=-1)
+            return jnp.repeat(groups, group, axis=-1)
 
         mean = group_mean(x)
         gain = scale * jax.lax.rsqrt(jnp.maximum(group_mean(x * x) - mean * mean, 0) + 1e-5)

@@ -1,123 +1,114 @@
-"""A trained model, and the pure functions from a recipe to parameters, a loss and masks."""
+"""The pure functions from the paper's settings to parameters, latent codes, backgrounds and a loss."""
 
+import functools
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from flax.traverse_util import flatten_dict, unflatten_dict
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from jbgs.aene import decision
 from jbgs.aene.architecture import architecture
+from jbgs.aene.complexity import ComplexityTest
 from jbgs.aene.decision import Threshold
-from jbgs.aene.fast import evidence, scene
-from jbgs.aene.fast.corrector import Corrector
-from jbgs.aene.fast.scene import Scene
 from jbgs.aene.layers import initial_kernel
-from jbgs.aene.loss import loss
-from jbgs.aene.network import Autoencoder
-from jbgs.aene.recipes import Recipe
-from jbgs.aene.train import Params
+from jbgs.aene.loss import LossSettings, loss_with_parts
+from jbgs.aene.network import Autoencoder, Half, NetworkSettings
+from jbgs.errors import InputError
+from jbgs.method import Frames, Size
 from jbgs.ops.fusion import unfused
 from jbgs.ops.pixels import to_unit
-from jbgs.ops.resample import resize
-from jbgs.ops.settings import settings, static
-
-Frames = Shaped[Array, "batch height width 3"]
+from jbgs.settings import settings
+from jbgs.train import Params, Training, loss_and_values
 
 
 @settings
-class Model:
-    recipe: Recipe
-    params: Params
-    size: tuple[int, int] = static()
-    """Height and width of the frames."""
-    levels: tuple[str, float, float] = static(default=("uint8", 0.0, 255.0))
-    """The type of the training frames, and their values for black and white."""
-    scene: Scene | None = None
-    """What the recipe's survey found, if it has one."""
+class PaperSettings:
+    """Every setting of AE-NE."""
+
+    network: NetworkSettings = NetworkSettings()
+    """The autoencoder."""
+    loss: LossSettings = LossSettings()
+    """Equations 1 to 7."""
+    training: Training = Training()
+    """The optimiser, its rate and the number of steps."""
+    complexity: ComplexityTest | None = ComplexityTest()
+    """The test of section 3.3. With None, the stated plan is trained for the stated steps."""
+    decision: Threshold = Threshold()
+    """Equations 8 and 9, and the clean-up."""
 
 
-class Segmentation(NamedTuple):
-    background: Float[Array, "batch height width 3"]
-    noise: Float[Array, "batch height width"]
-    """The expected error of a colour, from 0 to 1."""
-    score: Float[Array, "batch height width"]
-    """The error over its threshold: above 1 speaks for foreground."""
-    mask: Bool[Array, "batch height width"]
+def _check_has_network(recipe: Any) -> None:
+    if not isinstance(recipe, PaperSettings):
+        raise InputError(
+            f"This function is for AE-NE's recipes, such as jbgs.PAPER, and {type(recipe).__name__} is not one. "
+            "For the backgrounds of any method, use jbgs.apply(jbgs.fit(frames, recipe), frames)."
+        )
 
 
-def build_network(recipe: Recipe, height: int, width: int) -> Autoencoder:
-    """The Flax module of a recipe, for inputs of this size."""
-    config, module = recipe.network, Corrector if recipe.survey else Autoencoder
-    return module(architecture(height, width, config.plan), config.formulation, config.precision)
+def _make(half: Half, size: Size) -> nn.Module:
+    return (half if isinstance(half, nn.Module) else half(size)).clone(name=None)
 
 
-def init_params(key: PRNGKeyArray, recipe: Recipe, height: int, width: int) -> Params:
-    """Parameters for frames of this size. All kernels come from one draw, since each draw is slow to compile."""
-    shape = (*scene.network_size((height, width), recipe.survey), 6) if recipe.survey else (height, width, 3)
-    params = flatten_dict(build_network(recipe, *shape[:2]).init(key, jnp.zeros((1, *shape)))["params"])
-    kernels = {name: x.shape for name, x in params.items() if name[-1] == "kernel"}
-    uniform = jax.random.uniform(key, (sum(map(math.prod, kernels.values())),))
-    parts = unfused(lambda x: jnp.split(x, list(itertools.accumulate(map(math.prod, kernels.values())))[:-1]), uniform)
-    drawn = {name: initial_kernel(x.reshape(kernels[name])) for name, x in zip(kernels, parts, strict=True)}
-    return unflatten_dict(params | drawn)
-
-
-def reconstruct(recipe: Recipe, params: Params, inputs: Array) -> Float[Array, "batch height width 4"]:
-    """The network's output: the background, then the noise. For `paper`, the inputs are frames."""
-    network = build_network(recipe, *inputs.shape[1:3])
-    return jnp.asarray(network.apply({"params": params}, to_unit(inputs)))
-
-
-def objective(recipe: Recipe) -> jax.tree_util.Partial:
-    """The recipe's loss as a function of parameters and a batch. It is a pytree, so `jit` can take it.
-
-    A batch of `paper` is frames. One of `fast` comes from `jbgs.aene.fast.survey.training_input`.
-    """
-    return jax.tree_util.Partial(_objective, recipe)
-
-
-def _objective(recipe: Recipe, params: Params, batch: Array) -> Float[Array, ""]:
-    inputs, target = (batch[..., :6], batch[..., 6:]) if recipe.survey else (batch, to_unit(batch))
-    return loss(reconstruct(recipe, params, inputs), target, recipe.loss)
-
-
-def _threshold(frames: Frames, output: Array, config: Threshold) -> Segmentation:
-    score = decision.score(to_unit(frames), output, config)
-    return Segmentation(output[..., :3], output[..., 3], score, decision.clean_up(score > 1, config))
-
-
-def _enlarged(background: Array, picture: Array, frame: Array, cleaned: Array) -> Float[Array, "height width 3"]:
-    """The background at the frame's size. Where it is clearly in view, the frame supplies the finer detail."""
-    size, in_view = (frame.shape[0], frame.shape[1]), (cleaned <= -0.5).astype(jnp.float32)
-    smooth = jnp.moveaxis(resize(background - in_view[None] * picture, size), 0, -1)
-    return jnp.clip(smooth + resize(in_view, size)[..., None] * to_unit(frame), 0, 1)
-
-
-def _apply_surveyed(model: Model, frame: Shaped[Array, "height width 3"]) -> Segmentation:
-    recipe = model.recipe
-    assert recipe.survey and model.scene and isinstance(recipe.decision, evidence.Evidence)
-    picture = scene.working_picture(frame, recipe.survey)
-    size = picture.shape[1], picture.shape[2]
-    prior, pair = scene.expected(model.scene, picture, recipe.survey)
-    output = reconstruct(recipe, model.params, pair[None])[0]
-    background = jnp.clip(prior[:3] + resize(jnp.moveaxis(output[..., :3] - pair[..., 3:], -1, 0), size), 0, 1)
-    score, cleaned = evidence.decide(picture, jnp.concatenate([background, prior[3:]]), output[..., 3], recipe.decision)
-    mask = resize(cleaned, model.size) > 0
-    noise = resize(jnp.minimum(jnp.hypot(prior[3], resize(output[..., 3], size)), 1), model.size)
-    background = (
-        jnp.moveaxis(background, 0, -1) if size == model.size else _enlarged(background, picture, frame, cleaned)
+def build_network(recipe: PaperSettings, height: int, width: int) -> Autoencoder:
+    """The Flax module of a recipe, for frames of this size."""
+    _check_has_network(recipe)
+    config = recipe.network
+    own = (half and functools.partial(_make, half, (height, width)) for half in (config.encoder, config.decoder))
+    return Autoencoder(
+        architecture(height, width, config.plan, config.latents), config.formulation, config.precision, *own
     )
-    return Segmentation(background, noise, resize(jnp.exp(score), model.size), mask)
 
 
-def apply(model: Model, frames: Frames) -> Segmentation:
-    """Segment frames, each on its own."""
-    if frames.shape[1:] != (*model.size, 3):
-        raise ValueError(f"This model takes frames of shape {('batch', *model.size, 3)}, not {frames.shape}.")
-    if isinstance(model.recipe.decision, Threshold):
-        return _threshold(frames, reconstruct(model.recipe, model.params, frames), model.recipe.decision)
-    return jax.vmap(lambda frame: _apply_surveyed(model, frame))(frames)
+def init_params(key: PRNGKeyArray, recipe: PaperSettings, height: int, width: int) -> Params:
+    """Untrained parameters for frames of this size. Modules of your own are set up by their own initialisers."""
+    variables = build_network(recipe, height, width).init(key, jnp.zeros((1, height, width, 3), jnp.float32))
+    if others := sorted(variables.keys() - {"params"}):
+        raise InputError(f"The network may have only parameters, but it has {others[0]}; try GroupNorm or LayerNorm")
+    params = flatten_dict(variables["params"])
+    # Our own kernels all come from one draw, since each draw is slow to compile.
+    ours = [half for half in ("encoder", "decoder") if getattr(recipe.network, half) is None]
+    kernels = {name: x.shape for name, x in params.items() if name[0] in ours and name[-1] == "kernel"}
+    if kernels:
+        *ends, total = itertools.accumulate(map(math.prod, kernels.values()))
+        parts = unfused(lambda x: jnp.split(x, ends), jax.random.uniform(key, (total,), jnp.float32))
+        params |= {name: initial_kernel(x.reshape(kernels[name])) for name, x in zip(kernels, parts, strict=True)}
+    return unflatten_dict(params)
+
+
+def encode(recipe: PaperSettings, params: Params, frames: Frames) -> Float[Array, "batch *latent"]:
+    """The latent code of each frame."""
+    return build_network(recipe, *frames.shape[1:3]).apply({"params": params}, frames, method="encode")  # type: ignore[return-value]
+
+
+def decode(
+    recipe: PaperSettings, params: Params, codes: Float[Array, "batch *latent"], size: Size
+) -> Float[Array, "batch height width 4"]:
+    """The background and the noise that latent codes stand for, for a model of frames of this height and width."""
+    return jnp.asarray(build_network(recipe, *size).apply({"params": params}, codes, method="decode"))
+
+
+def reconstruct(recipe: PaperSettings, params: Params, inputs: Frames) -> Float[Array, "batch height width 4"]:
+    """The network's output for a batch of frames: three channels of background, then the noise l̂/3."""
+    return jnp.asarray(build_network(recipe, *inputs.shape[1:3]).apply({"params": params}, inputs))
+
+
+def objective(recipe: PaperSettings, with_values: bool = False) -> jax.tree_util.Partial:
+    """The recipe's loss as a function of parameters and a batch of frames. It is a pytree, so `jit` can take it.
+
+    With `with_values`, the function returns a pair of the loss and a dict of further values to follow.
+    """
+    _check_has_network(recipe)
+    return jax.tree_util.Partial(_loss_and_values if with_values else _loss, recipe)
+
+
+def _loss_and_values(recipe: PaperSettings, params: Params, frames: Frames) -> tuple[Array, dict[str, Array]]:
+    function = recipe.loss.function or loss_with_parts
+    return loss_and_values(function(reconstruct(recipe, params, frames), to_unit(frames), recipe.loss))
+
+
+def _loss(recipe: PaperSettings, params: Params, frames: Frames) -> Float[Array, ""]:
+    return _loss_and_values(recipe, params, frames)[0]

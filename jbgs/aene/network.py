@@ -1,28 +1,43 @@
 """The autoencoder of section 6.1: a frame in, its background and its noise out."""
 
+import contextlib
+from collections.abc import Callable
 from typing import Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Shaped
 
-from jbgs.aene.architecture import Architecture, Plan
+from jbgs.aene.architecture import LATENTS, Architecture, Plan
 from jbgs.aene.layers import NormCelu, PositionalConv
 from jbgs.ops.conv import Formulation
-from jbgs.ops.settings import settings, static
+from jbgs.ops.pixels import to_unit
+from jbgs.settings import Count, settings, static
 
 Precision = Literal["auto", "float32", "bfloat16"]
+Half = nn.Module | Callable[[tuple[int, int]], nn.Module]
+_FEWEST_NORMALISED = 4
+"""Normalising takes away a mean and a scale, which would leave a smaller code next to nothing."""
 
 
-@settings
+@settings(tag="paper.network")
 class NetworkSettings:
+    """The shape of the autoencoder, and how it is computed."""
+
     plan: Plan = static(default="simple")
-    """The channel plan: a row of Table 7, Tables 8 and 9, or the thin one of `fast`."""
+    """The channels of each layer: a row of Table 7, or Tables 8 and 9."""
     formulation: Formulation = static(default="auto")
     """How convolutions are computed. The parameters are the same for all."""
     precision: Precision = static(default="auto")
-    """Of activations: by default float32 on a CPU and bfloat16 on an accelerator."""
+    """The type of activations. `auto` is float32 on a CPU and bfloat16 on an accelerator."""
+    latents: Count = static(default=LATENTS)
+    """The number of latent variables."""
+    encoder: Half | None = static(default=None)
+    """Your own Flax module from frames, as floats from 0 to 1, to codes. It may also be a function that makes the
+    module from the frames' `(height, width)`."""
+    decoder: Half | None = static(default=None)
+    """Likewise from codes to (batch, height, width, 4): the background and the noise, before the sigmoid."""
 
 
 def compute_dtype(precision: Precision) -> jnp.dtype:
@@ -32,48 +47,73 @@ def compute_dtype(precision: Precision) -> jnp.dtype:
     return jnp.dtype(precision)
 
 
+def _products(precision: Precision) -> contextlib.AbstractContextManager[object]:
+    """Unless told otherwise, a GPU rounds the factors of a float32 product to TF32, and a TPU to bfloat16."""
+    return jax.default_matmul_precision("highest") if precision == "float32" else contextlib.nullcontext()
+
+
 class Encoder(nn.Module):
-    """Frames to latent variables."""
+    """The Flax module from frames, as uint8 or as floats from 0 to 1, to latent variables."""
 
     architecture: Architecture
     formulation: Formulation = "auto"
+    precision: Precision = "auto"
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch height width channel"]) -> Float[Array, "batch latent"]:
+    def __call__(self, frames: Shaped[Array, "batch height width 3"]) -> Float[Array, "batch latent"]:
+        x = (to_unit(frames) * 255).astype(compute_dtype(self.precision))
         for i, (grid, channels) in enumerate(zip(self.architecture.grids, self.architecture.encoder, strict=True)):
-            x = PositionalConv(channels, grid, False, self.formulation, name=f"conv{i}")(x)
-            x = NormCelu(name=f"norm{i}")(x)
+            with _products(self.precision):
+                x = PositionalConv(channels, grid, False, self.formulation, name=f"conv{i}")(x)
+            x = NormCelu(name=f"norm{i}")(x) if channels >= _FEWEST_NORMALISED else nn.celu(x)
         return x[:, 0, 0]
 
 
 class Decoder(nn.Module):
-    """Latent variables to an image, before the sigmoid."""
+    """The Flax module from latent variables to four channels of the frames' size, before the sigmoid."""
 
     architecture: Architecture
     formulation: Formulation = "auto"
+    precision: Precision = "auto"
 
     @nn.compact
-    def __call__(self, latent: Float[Array, "batch latent"]) -> Float[Array, "batch height width channel"]:
-        x = latent[:, None, None]
+    def __call__(self, codes: Float[Array, "batch *latent"]) -> Float[Array, "batch height width 4"]:
+        x = codes.reshape(len(codes), 1, 1, -1).astype(compute_dtype(self.precision))
         grids = self.architecture.grids[::-1]
         for i, (grid, channels) in enumerate(zip(grids, self.architecture.decoder, strict=True)):
-            x = PositionalConv(channels, grid, True, self.formulation, name=f"conv{i}")(x)
+            with _products(self.precision):
+                x = PositionalConv(channels, grid, True, self.formulation, name=f"conv{i}")(x)
             if i < len(grids) - 1:
                 x = NormCelu(name=f"norm{i}")(x)
         return x
 
 
 class Autoencoder(nn.Module):
-    """Maps frames from 0 to 1 to four channels: the background, and a third of the expected error."""
+    """The Flax module from frames to four channels: the background, and a third of the expected error."""
 
     architecture: Architecture
     formulation: Formulation = "auto"
     precision: Precision = "auto"
+    make_encoder: Callable[[], nn.Module] | None = None
+    make_decoder: Callable[[], nn.Module] | None = None
 
     def setup(self) -> None:
-        self.encoder = Encoder(self.architecture, self.formulation)
-        self.decoder = Decoder(self.architecture, self.formulation)
+        shared = self.architecture, self.formulation, self.precision
+        self.encoder = self.make_encoder() if self.make_encoder else Encoder(*shared)
+        self.decoder = self.make_decoder() if self.make_decoder else Decoder(*shared)
 
-    def __call__(self, frames: Float[Array, "batch height width 3"]) -> Float[Array, "batch height width 4"]:
-        latent = self.encoder((frames * 255).astype(compute_dtype(self.precision)))
-        return jax.nn.sigmoid(self.decoder(latent).astype(jnp.float32))
+    def encode(self, frames: Shaped[Array, "batch height width 3"]) -> Float[Array, "batch *latent"]:
+        """The frames' latent variables."""
+        with _products(self.precision):
+            return self.encoder(to_unit(frames))
+
+    def decode(self, codes: Float[Array, "batch *latent"]) -> Float[Array, "batch height width 4"]:
+        """The background and the noise that latent variables stand for."""
+        with _products(self.precision):
+            output = self.decoder(codes)
+        if output.shape[1:] != (shape := (*(axis.size for axis in self.architecture.grids[0]), 4)):
+            raise ValueError(f"The decoder must return the shape {('batch', *shape)}, not {output.shape}.")
+        return jax.nn.sigmoid(output.astype(jnp.float32))
+
+    def __call__(self, frames: Shaped[Array, "batch height width 3"]) -> Float[Array, "batch height width 4"]:
+        return self.decode(self.encode(frames))

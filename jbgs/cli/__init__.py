@@ -5,7 +5,8 @@ import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from jbgs.cli.options import SEED, add_training_options, number
+from jbgs.cli.options import SEED, add_setting_options, add_training_options, number
+from jbgs.cli.process import run_command
 
 _INPUT = "a video, GIF, TIFF stack, .npy array, folder of images or CDnet video folder"
 EXTRA_EXPORTS = {
@@ -38,6 +39,7 @@ def _segment(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pixels", type=number(int, 1000, 2_100_000), metavar="N", help="the working size of `fast`; default: 110000"
     )
+    parser.add_argument("--background", type=Path, metavar="IMAGE", help="your own picture of the empty scene")
     parser.add_argument("--seed", type=SEED, default=0)
     decision = parser.add_argument_group("decision (changes without retraining)")
     decision.add_argument(
@@ -89,6 +91,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("input", type=Path, metavar="INPUT", help=_INPUT)
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="a rerun resumes here")
         add_options(command)
+        add_setting_options(command)
     evaluate = add("evaluate", "Score masks against ground truth in CDnet's grey values.")
     evaluate.add_argument("masks", type=Path, metavar="MASKS", help="a folder of numbered masks")
     evaluate.add_argument("groundtruth", type=Path, metavar="GROUNDTRUTH", help="a video folder, or a folder of labels")
@@ -98,7 +101,4 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    from jbgs.cli.console import configure_jax, run_command
-
-    configure_jax()
     return run_command(lambda: importlib.import_module(f"jbgs.cli.{arguments.command}").run(arguments))

@@ -1,8 +1,6 @@
-"""Progress bars, messages and the set-up that all commands share."""
+"""Progress bars and closing lines."""
 
 import contextlib
-import logging
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -12,8 +10,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from jbgs.errors import JbgsError
-from jbgs.pipeline.monitor import Listener
+from jbgs.cli.process import printable
+from jbgs.runtime.monitor import Listener
 
 
 def console(stderr: bool = False) -> Console:
@@ -22,19 +20,13 @@ def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if terminal else 160)
 
 
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def say(message: str) -> None:
-    """One line on standard error."""
-    print(_printable(message), file=sys.stderr, flush=True)
-
-
 def announce(record: dict[str, Any], out: Path) -> None:
-    """The closing line of a job."""
-    done = "were already there" if record.get("reused") else f"computed on {record['device']}"
-    print(_printable(f"{record['frames']} masks {done}; see {out / 'report.html'}"))
+    """The closing line of a job. It says what was reused."""
+    earlier = {"reused": " with the model learnt earlier", "resumed": " after resuming the training"}
+    done = f"computed on {record['device']}{earlier.get(record.get('model_origin', ''), '')}"
+    if record.get("reused"):
+        done = "were already there and are reused (--force computes them again)"
+    print(printable(f"{record['frames']} masks {done}; see {out / 'report.html'}"))
 
 
 @contextlib.contextmanager
@@ -68,29 +60,3 @@ def progress_bars() -> Iterator[Callable[[str], Listener]]:
             return hear
 
         yield listener
-
-
-def configure_jax() -> None:
-    """Keep compiled programs between runs, in the user's cache unless JAX has been given a place."""
-    import jax
-
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "jbgs")
-        jax.config.update("jax_compilation_cache_dir", str(cache))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def run_command(command: Callable[[], int | None]) -> int:
-    """The exit status of `command`. What the user can put right is one line, not a traceback."""
-    # tifffile logs the damage that jbgs reports itself.
-    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
-    try:
-        return command() or 0
-    except JbgsError as error:
-        say(f"error: {error}")
-    except OSError as error:
-        say(f"error: {error.filename or 'cannot write'}: {error.strerror or error}")
-    except KeyboardInterrupt:
-        say("interrupted; the same command resumes")
-        return 130
-    return 1

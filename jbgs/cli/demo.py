@@ -5,22 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from jbgs.aene.recipes import FAST
 from jbgs.cli.console import progress_bars
 from jbgs.datasets.synthetic import photon_scene, street
 from jbgs.datasets.truth import Truth
+from jbgs.evaluation.scoring import Tally, score_folder
+from jbgs.fast.recipe import FAST
 from jbgs.io.clip import Clip, open_clip
 from jbgs.io.images import read_image, write_image
 from jbgs.io.workspace import Workspace
+from jbgs.jobs.lifecycle import run_job
+from jbgs.jobs.poisson import PoissonJob
+from jbgs.jobs.segment import SegmentJob
 from jbgs.metrics import MOTION
-from jbgs.pipeline.devices import device_name
-from jbgs.pipeline.monitor import Monitor
-from jbgs.pipeline.poisson_job import PoissonJob, run_poisson_job
-from jbgs.pipeline.scoring import score_folder
-from jbgs.pipeline.segment_job import SegmentJob, run_segment_job
-from jbgs.pipeline.summary import thumbnail
-from jbgs.report.page import render
 from jbgs.report.sheet import grid
+from jbgs.report.summary import thumbnail
+from jbgs.runtime.devices import device_name
+from jbgs.runtime.monitor import Monitor
 
 Row = tuple[str, dict[str, np.ndarray]]
 _SETTLING = 60
@@ -36,10 +36,8 @@ def _truth(masks: np.ndarray, first: int = 0) -> Truth:
 
 def _segment(out: Path, monitor: Monitor) -> Row:
     frames, masks = map(np.stack, zip(*street(), strict=True))
-    job = SegmentJob(_clip("A generated street", frames), out, FAST, truth=_truth(masks), renderer=render)
-    print(
-        f"AE-NE, fast recipe: F {run_segment_job(job, monitor)['scores']['f_measure']:.3f}; see {out / 'report.html'}"
-    )
+    job = SegmentJob(_clip("A generated street", frames), out, FAST, scorer=Tally(_truth(masks)))
+    print(f"The fast method: F {run_job(job, monitor)['scores']['f_measure']:.3f}; see {out / 'report.html'}")
     background, mask = (
         read_image(out / "backgrounds" / "bg000025.jpg"),
         read_image(out / "masks" / "bin000025.png"),
@@ -49,7 +47,7 @@ def _segment(out: Path, monitor: Monitor) -> Row:
 
 def _poisson(out: Path, monitor: Monitor) -> Row:
     scene = photon_scene(110, (120, 160))
-    run_poisson_job(PoissonJob(_clip("Generated photon counts", scene.counts), out, renderer=render), monitor)
+    run_job(PoissonJob(_clip("Generated photon counts", scene.counts), out), monitor)
     score = score_folder(out, _truth(scene.masks, _SETTLING))["f_measure"]
     print(f"DFS, at 5 photons a pixel or fewer: F {score:.3f}; see {out / 'report.html'}")
     background, mask = np.load(out / "background.npy")[100], read_image(out / "masks" / "bin000101.png")

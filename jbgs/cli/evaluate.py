@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 
 from jbgs.cli.console import console
-from jbgs.pipeline.scoring import score_folder, truth_for_masks
+from jbgs.evaluation.scoring import score_folder, truth_for_masks
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,11 +1,12 @@
 """The options of the scripts in `experiments/`. The work and its imports come after parsing."""
 
 import argparse
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from jbgs.cli.console import configure_jax, run_command
 from jbgs.cli.options import SEED, add_training_options, number
+from jbgs.cli.process import run_command
 
 
 def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
@@ -46,7 +47,4 @@ def _parser(name: str, description: str | None) -> argparse.ArgumentParser:
 def main(name: str, description: str | None, argv: Sequence[str] | None = None) -> int:
     """Run the experiment `name`, and return the exit status."""
     arguments = _parser(name, description).parse_args(argv)
-    configure_jax()
-    from jbgs.cli.runner import run
-
-    return run_command(lambda: run(name, arguments))
+    return run_command(lambda: importlib.import_module("jbgs.cli.runner").run(name, arguments))

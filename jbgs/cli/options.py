@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jbgs.aene.recipes import Recipe
-    from jbgs.pipeline.training import TrainingOptions
+    from jbgs.method import Method
+    from jbgs.runtime.trainer import TrainingOptions
 
 
 def number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callable[[str], Any]:
@@ -41,32 +41,49 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
         "--micro-batch",
         type=number(int, 1),
         metavar="N",
-        help="frames to differentiate at once; lower it to save memory",
+        help="frames to compute at once; lower it to save memory",
     )
     group.add_argument("--data-parallel", action="store_true", help="share each batch among this host's devices")
 
 
-def training_recipe(recipe: "Recipe", arguments: argparse.Namespace) -> "Recipe":
-    from jbgs.aene.recipes import with_steps
-    from jbgs.errors import InputError
-    from jbgs.ops.settings import override
+def add_setting_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="PATH=VALUE",
+        help="change any setting; give it once for each. A wrong path lists the choices",
+    )
+    parser.add_argument("--force", action="store_true", help="compute everything again, whatever is stored")
 
-    if arguments.complexity and recipe.complexity is None:
-        raise InputError("--complexity applies only to --recipe paper")
-    recipe = with_steps(recipe, arguments.steps) if arguments.steps else recipe
-    return override(recipe, {"network.precision": arguments.precision}) if arguments.precision else recipe
+
+def recipe_changes(recipe: "Method", arguments: argparse.Namespace) -> dict[str, Any]:
+    """The changes to a recipe that the options ask for. `--set` has the last word."""
+    from jbgs.method import option_changes
+    from jbgs.settings import parse_changes
+
+    names = "steps", "complexity", "precision", "pixels", "sensitivity", "cleanup"
+    options = {name: getattr(arguments, name, None) for name in names}
+    return option_changes(recipe, options) | parse_changes(getattr(arguments, "set", []))
+
+
+def training_recipe(recipe: "Method", arguments: argparse.Namespace) -> "Method":
+    from jbgs.settings import override
+
+    return override(recipe, recipe_changes(recipe, arguments))
 
 
 def training_options(arguments: argparse.Namespace, seed: int) -> "TrainingOptions":
     import jax
 
-    from jbgs.pipeline.training import TrainingOptions
+    from jbgs.io.clip import open_clip
+    from jbgs.runtime.trainer import TrainingOptions
 
-    levels = getattr(arguments, "levels", None)
+    levels, background = getattr(arguments, "levels", None), getattr(arguments, "background", None)
     return TrainingOptions(
         seed=seed,
-        is_complex=arguments.complexity and arguments.complexity == "complex",
         levels=levels and tuple(levels),
+        background=open_clip(background) if background else None,
         mesh=jax.sharding.Mesh(jax.local_devices(), "batch") if arguments.data_parallel else None,
         micro_batch=arguments.micro_batch,
     )

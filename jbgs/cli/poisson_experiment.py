@@ -8,8 +8,9 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
-from jbgs.cli.console import configure_jax, console, run_command
+from jbgs.cli.console import console
 from jbgs.cli.options import SEED, number
+from jbgs.cli.process import run_command
 
 _COLUMNS = {
     "background_rmse": "Background RMSE",
@@ -23,11 +24,11 @@ _COLUMNS = {
 
 def _run(arguments: argparse.Namespace) -> None:
     from jbgs.datasets.synthetic import photon_scene
+    from jbgs.evaluation.poisson_figures import figures
+    from jbgs.evaluation.poisson_study import PAPER, run_study
     from jbgs.io.workspace import Workspace
-    from jbgs.ops.settings import to_json
-    from jbgs.pipeline.devices import environment
-    from jbgs.pipeline.poisson_study import PAPER, run_study
-    from jbgs.report.poisson_figures import figures
+    from jbgs.runtime.devices import environment
+    from jbgs.settings import to_json
 
     with Workspace(arguments.out, "study", "study") as space:
         space.claim(["scores.json"])
@@ -57,5 +58,4 @@ def main(description: str | None, argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--frames", type=number(int, 10, 10_000), default=1000, help="the turn is at half of them")
     parser.add_argument("--seed", type=SEED, default=0)
     arguments = parser.parse_args(argv)
-    configure_jax()
     return run_command(lambda: _run(arguments))

@@ -2,32 +2,30 @@
 
 import argparse
 import functools
-import json
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from jbgs.aene.recipes import ABLATIONS, IMAGE_SET, RECIPES, Recipe
+from jbgs.aene.recipe import IMAGE_SET
 from jbgs.cli import tables
-from jbgs.cli.console import console, progress_bars, say
+from jbgs.cli.console import console, progress_bars
 from jbgs.cli.options import training_options, training_recipe
+from jbgs.cli.process import say
 from jbgs.datasets import bmc, cdnet, image_sets, lasiesta, sbi
 from jbgs.datasets.download import download
 from jbgs.datasets.video import Benchmark, Video
 from jbgs.errors import InputError
-from jbgs.io.images import write_image
-from jbgs.io.workspace import PRIVATE, Workspace
-from jbgs.ops.settings import override
-from jbgs.pipeline.devices import device_name
-from jbgs.pipeline.experiment import Run, Scores, merge, over_seeds, run_videos, select
-from jbgs.pipeline.monitor import Monitor
-from jbgs.report.page import render
-from jbgs.report.sheet import sample_sheet
+from jbgs.evaluation.experiment import Run, Scores, run_videos, select
+from jbgs.evaluation.table import Plan, publish_table
+from jbgs.io.workspace import PRIVATE
+from jbgs.method import Method
+from jbgs.recipes import ABLATIONS, RECIPES
+from jbgs.runtime.devices import device_name
+from jbgs.runtime.monitor import Monitor
+from jbgs.settings import override
 
 _BENCHMARKS = {"lasiesta": lasiesta.LASIESTA, "bmc": bmc.BMC, "sbi": sbi.SBI}
-Plan = dict[str, dict[int, Run]]
-"""By row of the ablation table, or "" if there is none, and by seed."""
 
 
 def _videos(benchmark: Benchmark, arguments: argparse.Namespace) -> list[Video]:
@@ -56,7 +54,7 @@ def _plan(name: str, arguments: argparse.Namespace) -> Plan:
     if unknown := set(arguments.rows or ()) - rows.keys():
         raise InputError(f"--rows: there is no {', '.join(sorted(unknown))}; there are {', '.join(rows)}")
 
-    def recipe(changes: dict[str, Any], video: Video) -> Recipe:
+    def recipe(changes: dict[str, Any], video: Video) -> Method:
         tiny = name == "image_sets" and image_sets.SIDES[video.name] == 64
         return override(base, changes | ({"decision.cleanup": 0.0} if tiny else {}))
 
@@ -68,23 +66,6 @@ def _plan(name: str, arguments: argparse.Namespace) -> Plan:
 
     chosen = [row for row in rows if not arguments.rows or row in ["reference", *arguments.rows]]
     return {row: {seed: run(row, seed) for seed in arguments.seeds} for row in chosen}
-
-
-def _publish(benchmark: Benchmark, videos: list[Video], plan: Plan, out: Path, with_sheet: bool) -> dict[str, Scores]:
-    """Merge what all workers have finished into `scores.json`."""
-    with Workspace(out, "table", "table", wait=True) as space:
-        space.claim(["scores.json", "samples.png"])
-        rows = {
-            row: over_seeds({seed: merge(benchmark, videos, run, out) for seed, run in runs.items()})
-            for row, runs in plan.items()
-        }
-        reference = next(iter(rows.values()))
-        space.path("scores.json").write_text(json.dumps(reference | ({} if "" in rows else {"rows": rows}), indent=1))
-        if with_sheet and (scored := [video for video in videos if video.name in reference["videos"]]):
-            run = next(iter(next(iter(plan.values())).values()))
-            write_image(space.path("samples.png"), sample_sheet(scored, run, out))
-        space.publish(last="scores.json")
-    return rows
 
 
 def run(name: str, arguments: argparse.Namespace) -> int:
@@ -99,20 +80,20 @@ def run(name: str, arguments: argparse.Namespace) -> int:
     )
     every = _videos(benchmark, arguments)
     chosen, plan = select(every, arguments.videos, arguments.categories), _plan(name, arguments)
-    _publish(benchmark, every, plan, out, with_sheet=False)
+    publish_table(benchmark, every, plan, out, with_sheet=False)
     say(f"{len(chosen)} of {benchmark.title}, on {device_name()}")
 
     def finished(video: Video, run: Run, outcome: Scores) -> None:
         say(f"{Path(run.folder, video.name)}: " + (outcome.get("error") or f"F {outcome['f_measure']:.4f}"))
-        _publish(benchmark, every, plan, out, with_sheet=False)
+        publish_table(benchmark, every, plan, out, with_sheet=False)
 
     with progress_bars() as listener:
 
         def monitor(video: Video) -> Monitor:
             return Monitor(listener(f"{video.name} ({chosen.index(video) + 1} of {len(chosen)}):"))
 
-        run_videos(chosen, [run for runs in plan.values() for run in runs.values()], out, monitor, finished, render)
-    rows = _publish(benchmark, every, plan, out, with_sheet=True)
+        run_videos(chosen, [run for runs in plan.values() for run in runs.values()], out, monitor, finished)
+    rows = publish_table(benchmark, every, plan, out, with_sheet=True)
     if name == "ablations":
         published = {row: f for row, (_, f) in ABLATIONS[arguments.recipe].items() if f is not None}
         console().print(tables.ablation_table(benchmark, rows, published))

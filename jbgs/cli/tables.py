@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Table
 
 from jbgs.datasets.video import Benchmark
-from jbgs.pipeline.experiment import Scores
+from jbgs.evaluation.experiment import Scores
 
 
 def _score(row: Scores, name: str) -> str:

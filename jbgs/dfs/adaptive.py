@@ -17,9 +17,9 @@ from jbgs.dfs.dynamics import Dynamics, compass
 from jbgs.dfs.estimates import Estimates, Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem, Sharing
 from jbgs.ops.fusion import unfused
-from jbgs.ops.settings import settings, static
 from jbgs.ops.tv import total_variation, tv_prox
 from jbgs.ops.windows import box_mean, dilate, local_max
+from jbgs.settings import settings, static
 
 CELL = 16
 """Each square of this side has its own foreground weights, from the loss on it and its eight neighbours."""

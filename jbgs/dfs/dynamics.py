@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jbgs.ops.fusion import unfused
-from jbgs.ops.settings import settings, static
+from jbgs.settings import settings, static
 
 Stack = Float[Array, "expert height width"]
 _DIRECTIONS = (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jbgs.ops.fusion import unfused
-from jbgs.ops.settings import settings, static
+from jbgs.settings import settings, static
 
 Estimate = Float[Array, "*shape"]
 Experts = Float[Array, "expert *shape"]

@@ -12,8 +12,8 @@ from jbgs.dfs import fixed_share
 from jbgs.dfs.dynamics import Dynamics, compass
 from jbgs.dfs.estimates import Estimates, Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem, Sharing
-from jbgs.ops.settings import settings, static
 from jbgs.ops.tv import total_variation, tv_prox
+from jbgs.settings import settings, static
 
 
 @settings

@@ -17,7 +17,7 @@ from jbgs.errors import InputError
 from jbgs.io.images import reading
 from jbgs.io.workspace import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 T = TypeVar("T")
 FilePath = str | os.PathLike[str]
 Arrays = dict[str, np.ndarray]
@@ -25,6 +25,11 @@ Arrays = dict[str, np.ndarray]
 
 def _name(path: jax.tree_util.KeyPath) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def named_arrays(tree: Any) -> Arrays:
+    """The arrays of a pytree, each named by its path."""
+    return {_name(key): np.asarray(x, order="C") for key, x in jax.tree.leaves_with_path(tree)}
 
 
 def _checksum(arrays: Arrays, header: str) -> str:
@@ -36,7 +41,7 @@ def _checksum(arrays: Arrays, header: str) -> str:
 
 def save_archive(path: FilePath, kind: str, tree: Any, header: dict[str, Any]) -> None:
     """Write the arrays of `tree`, each named by its path, and a JSON header."""
-    arrays = {_name(key): np.asarray(x, order="C") for key, x in jax.tree.leaves_with_path(tree)}
+    arrays = named_arrays(tree)
     text = json.dumps(header, default=lambda x: np.asarray(x).tolist())
     metadata = {
         "kind": kind,
@@ -49,7 +54,7 @@ def save_archive(path: FilePath, kind: str, tree: Any, header: dict[str, Any]) -
 
 @contextlib.contextmanager
 def open_archive(path: FilePath, kind: str) -> Iterator[tuple[Arrays, dict[str, Any]]]:
-    """The arrays and the header. An error while the caller interprets them names the file."""
+    """The arrays, and the header with its `format_version`. An error in interpreting them names the file."""
     with reading(path):
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -60,7 +65,7 @@ def open_archive(path: FilePath, kind: str) -> Iterator[tuple[Arrays, dict[str, 
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if _checksum(arrays, metadata["header"]) != metadata["sha256"]:
             raise InputError(f"{path}: is damaged: its checksum does not match")
-        yield arrays, json.loads(metadata["header"])
+        yield arrays, json.loads(metadata["header"]) | {"format_version": int(metadata["format_version"])}
 
 
 def fill(template: T, arrays: Arrays) -> T:

@@ -7,14 +7,15 @@ import numpy as np
 from flax.traverse_util import unflatten_dict
 from jaxtyping import Float
 
-from jbgs.aene import train
-from jbgs.aene.fast.registration import Features
-from jbgs.aene.fast.scene import Scene
-from jbgs.aene.model import Model
-from jbgs.io.archive import Arrays, FilePath, fill, open_archive, save_archive
-from jbgs.ops.settings import from_json, to_json
+from jbgs.errors import InputError
+from jbgs.io.archive import Arrays, FilePath, open_archive, save_archive
+from jbgs.method import Method
+from jbgs.model import Model
+from jbgs.recipes import RECIPES
+from jbgs.settings import from_json, to_json
 
 _MODEL, _CHECKPOINT = "jbgs model", "jbgs checkpoint"
+_MOMENTS = "moments/"
 
 
 def _header(model: Model) -> dict[str, Any]:
@@ -22,44 +23,54 @@ def _header(model: Model) -> dict[str, Any]:
 
 
 def _tree(model: Model) -> dict[str, Any]:
-    return {"params": model.params, "scene": model.scene}
+    for path, _ in jax.tree.leaves_with_path(model.params):
+        names = [key.key if isinstance(key, jax.tree_util.DictKey) else None for key in path]
+        if not all(isinstance(name, str) and "/" not in name for name in names):
+            where = jax.tree_util.keystr(path)
+            raise TypeError(f"Only nested dicts, whose keys are text without '/', can be saved; see params{where}.")
+    return {"params": model.params}
 
 
-def _model(arrays: Arrays, header: dict[str, Any]) -> Model:
-    tree = unflatten_dict(arrays, sep="/")
-    recipe, size, levels = (from_json(header[name]) for name in ("recipe", "size", "levels"))
-    if (scene := tree.get("scene")) is not None:
-        scene = Scene(scene["plates"], Features(**scene["views"]) if "views" in scene else None)
-    return Model(recipe, tree["params"], size, levels, scene)
+def _model(path: FilePath, arrays: Arrays, header: dict[str, Any], like: Method | None = None) -> Model:
+    tree = unflatten_dict({name: x for name, x in arrays.items() if not name.startswith(_MOMENTS)}, sep="/")
+    try:
+        if header["format_version"] == 1:
+            recipe, params = next(filter(None, (x.from_version_1(header["recipe"], tree) for x in RECIPES.values())))
+        else:
+            recipe, params = from_json(header["recipe"], like), tree.get("params", {})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Model(recipe, params, tuple(header["size"]), tuple(header["levels"]))
 
 
 def save_model(path: FilePath, model: Model) -> None:
-    """Write a model and its settings as safetensors."""
+    """Write a model with all its settings as safetensors. Of functions and modules of your own, only names are kept."""
     save_archive(path, _MODEL, _tree(model), _header(model))
 
 
 def load_model(path: FilePath) -> Model:
-    """Read a model. A damaged file, or one of another kind, raises `InputError`."""
+    """Read a model of any format version so far. A damaged file, or one of another kind, raises `InputError`."""
     with open_archive(path, _MODEL) as (arrays, header):
-        return _model(arrays, header)
+        return _model(path, arrays, header)
 
 
 class Checkpoint(NamedTuple):
     model: Model
     losses: Float[np.ndarray, " step"]
     """One for each step so far."""
-    moments: Any
-    """Adam's; None once training has finished."""
+    moments: Arrays | None
+    """The optimiser's state by name, or None once learning has finished."""
 
 
 def save_checkpoint(path: FilePath, checkpoint: Checkpoint) -> None:
     model, losses, moments = checkpoint
-    save_archive(path, _CHECKPOINT, _tree(model) | {"losses": losses, "moments": moments}, _header(model))
+    header = _header(model) | {"finished": moments is None}
+    save_archive(path, _CHECKPOINT, _tree(model) | {"losses": losses, "moments": moments}, header)
 
 
-def load_checkpoint(path: FilePath) -> Checkpoint:
+def load_checkpoint(path: FilePath, like: Method | None = None) -> Checkpoint:
+    """Read a checkpoint. Code of the user's own is taken from the recipe `like`."""
     with open_archive(path, _CHECKPOINT) as (arrays, header):
-        model, moments = _model(arrays, header), None
-        if "moments/count" in arrays:
-            moments = fill({"moments": jax.eval_shape(train.init, model.params).moments}, arrays)["moments"]
-        return Checkpoint(model, arrays["losses"], moments)
+        moments = {name.removeprefix(_MOMENTS): x for name, x in arrays.items() if name.startswith(_MOMENTS)}
+        finished = not moments if header["format_version"] == 1 else header["finished"]
+        return Checkpoint(_model(path, arrays, header, like), arrays["losses"], None if finished else moments)

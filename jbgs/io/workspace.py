@@ -5,6 +5,7 @@ checksum of each file that jbgs wrote; no other file is ever replaced or removed
 """
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -47,16 +48,21 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 class Workspace:
-    """The results of one job under `root`. `key` stands for the job's input and settings."""
+    """The results of one job under `root`. `key` stands for the job's input and settings; see `begin`."""
 
-    def __init__(self, root: Path, key: str, job: str = "job", wait: bool = False) -> None:
-        self.root, self._key = root, key
-        self._home = root / PRIVATE / job
+    def __init__(self, root: Path, key: str | None = None, job: str = "job", wait: bool = False) -> None:
+        self.root, self._key, self._home = root, key, root / PRIVATE / job
         self._manifest = self._home / "manifest.json"
         self._lock = filelock.FileLock(self._home / "lock", timeout=-1 if wait else 0)
-        self.scratch = self._home / f"unfinished-{key}"
-        """Outlives a killed run, for the next run with the same key."""
-        self._staging = self.scratch / "results"
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for checkpoints. While it holds one, it outlives a failure, for the next run with the same key."""
+        return self._home / f"unfinished-{self._key}"
+
+    @property
+    def _staging(self) -> Path:
+        return self.scratch / "results"
 
     def __enter__(self) -> Self:
         self._home.mkdir(parents=True, exist_ok=True)
@@ -64,21 +70,40 @@ class Workspace:
             self._lock.acquire()
         except filelock.Timeout:
             raise OutputError(f"{self.root}: another jbgs run is writing here") from None
-        empty: dict[str, Any] = {"key": None, "files": {}}
-        self._written: dict[str, Any] = json.loads(self._manifest.read_bytes()) if self._manifest.exists() else empty
-        for old in set(self._home.glob("unfinished-*")) - {self.scratch}:
-            shutil.rmtree(old)
-        self._staging.mkdir(parents=True, exist_ok=True)
+        self._written: dict[str, Any] = {"key": None, "files": {}}
+        self._damaged = False
+        try:
+            stored = json.loads(self._manifest.read_bytes())
+            self._written = {"key": stored["key"], "files": dict(stored["files"])}
+        except (FileNotFoundError, ValueError, LookupError, TypeError):
+            self._damaged = self._manifest.exists()
+        if self._key:
+            self.begin(self._key)
         return self
 
+    def begin(self, key: str, resume: bool = True) -> None:
+        """State the key, if it was not known at first. Unfinished work is dropped, unless it can be resumed."""
+        self._key = key
+        for old in self._home.glob("unfinished-*"):
+            if not (resume and old == self.scratch and self._has_checkpoint()):
+                shutil.rmtree(old)
+        self._staging.mkdir(parents=True, exist_ok=True)
+
+    def _has_checkpoint(self) -> bool:
+        return any(path.is_file() for path in self.scratch.glob("[!.]*"))
+
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is not KeyboardInterrupt:
+        if kind is None or not self._has_checkpoint():
             shutil.rmtree(self.scratch, ignore_errors=True)
         self._lock.release()
 
     def _is_ours(self, name: str) -> bool:
         path, known = self.root / name, self._written["files"].get(name)
         return bool(known) and path.is_file() and not path.is_symlink() and checksum(path) in known
+
+    def written(self) -> list[str]:
+        """The results of an earlier run that are still there."""
+        return [name for name in self._written["files"] if (self.root / name).exists()]
 
     def finished(self) -> bool:
         """Whether the results of this very key are there, whole."""
@@ -87,12 +112,18 @@ class Workspace:
     def _refuse_foreign(self, names: Iterable[str]) -> None:
         for name in names:
             if os.path.lexists(self.root / name) and not self._is_ours(name):
-                raise OutputError(
-                    f"{self.root / name}: jbgs did not write this, or it has changed; move it or use another --out"
-                )
+                cause = "jbgs did not write this, or it has changed"
+                if self._damaged:
+                    cause = f"jbgs cannot tell whether it wrote this, since {self._manifest} is damaged"
+                raise OutputError(f"{self.root / name}: {cause}; move it or use another --out")
 
     def claim(self, files: Iterable[str], folders: Iterable[str] = (), inputs: Iterable[Path] = ()) -> None:
         """Refuse, before any work, if these results would replace someone else's files or the job's input."""
+        real = functools.cache(Path.resolve)
+        replaced = {real(path.parent) / path.name for path in (self.root / name for name in self._written["files"])}
+        for path in inputs if replaced else ():
+            if path.resolve() in replaced:
+                raise OutputError(f"{path}: this input is a result that the run would replace; use another --out")
         self._refuse_foreign(files)
         for folder in folders:
             if (self.root / folder).is_dir():
@@ -100,11 +131,6 @@ class Workspace:
                 self._refuse_foreign(f"{folder}/{name}" for name in found if _FRAME_FILE.fullmatch(name))
             else:
                 self._refuse_foreign([folder])
-            (self._staging / folder).mkdir(parents=True, exist_ok=True)
-        root = self.root.resolve()
-        for path in inputs if self._written["files"] else ():
-            if Path(os.path.relpath(path.resolve(), root)).as_posix() in self._written["files"]:
-                raise OutputError(f"{path}: this input is a result that the run would replace; use another --out")
 
     def path(self, name: str) -> Path:
         """Where to write the result that will be published as `name`."""

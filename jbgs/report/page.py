@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from jbgs.pipeline.summary import Summary
+from jbgs.report.summary import Summary
 
 _POINTS = 600
 
@@ -35,6 +35,22 @@ def _chart(lines: dict[str, np.ndarray]) -> dict[str, Any]:
     return {"points": points, "top": f"{top:.3g}", "length": length}
 
 
+def _looks(summary: Summary) -> list[dict[str, Any]]:
+    """For each of several looks: its picture, its share of the frames, and when it held, in percent of the clip."""
+    if summary.record.get("looks", 1) < 2:
+        return []
+    by_frame, looks = np.array(summary.look_by_frame), []
+    stretches = min(len(by_frame), _POINTS)
+    for look in range(summary.record["looks"]):
+        held = np.zeros(stretches, bool)
+        held[np.flatnonzero(by_frame == look) * stretches // len(by_frame)] = True
+        edges = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2) * 100 / stretches
+        picture = _data_url(summary.looks[look]) if look < len(summary.looks) else None
+        spans = [(f"{start:.2f}", f"{end - start:.2f}") for start, end in edges]
+        looks.append({"picture": picture, "share": f"{np.mean(by_frame == look):.1%}", "spans": spans})
+    return looks
+
+
 def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict):
         yield name, f"{value:.5g}" if isinstance(value, float) else value
@@ -52,6 +68,7 @@ def render(summary: Summary) -> str:
         record=record,
         scores=sections["Scores"],
         samples={i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()},
+        looks=_looks(summary),
         charts={title: _chart(lines) for title, lines in summary.curves.items()},
         tables={title: list(_flatten(part)) for title, part in (sections | {"Run": record}).items() if part},
     )

@@ -1,0 +1,1 @@
+"""Scoring masks, and running a method over a dataset."""

@@ -1,0 +1,1 @@
+"""The default method, which is this project's own. Pure."""

@@ -1,0 +1,1 @@
+"""The work of a command: from an input to a folder of results."""

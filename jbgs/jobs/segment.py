@@ -1,0 +1,192 @@
+"""The job of `jbgs segment`, and of each video of an experiment."""
+
+import contextlib
+import dataclasses
+import functools
+import math
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jbgs.datasets.truth import Truth
+from jbgs.io.clip import Clip
+from jbgs.io.images import read_mask, write_image
+from jbgs.io.levels import BYTES, to_rgb8
+from jbgs.io.models import save_model
+from jbgs.io.workspace import Workspace
+from jbgs.jobs.exports import EXPORTS, write_losses
+from jbgs.jobs.learning import learn_once
+from jbgs.jobs.lifecycle import Job, Work
+from jbgs.method import Method
+from jbgs.metrics import MOTION
+from jbgs.model import Model
+from jbgs.report.summary import Summary, sample_frames, thumbnail
+from jbgs.runtime.inference import Block, Region, Segmenter, check_size, segment_frame
+from jbgs.runtime.learning import check_learnable
+from jbgs.runtime.monitor import Monitor
+from jbgs.runtime.trainer import TrainingOptions
+from jbgs.settings import to_json
+
+MODEL, LOSSES, SAMPLE = "model.safetensors", "losses.csv", "sample.png"
+SHORT_CLIP_PIXELS = 400_000_000
+"""Up to here, computing what the report's samples show for all frames is quicker than compiling a second program."""
+_SHOWN = "backgrounds", "noise"
+
+
+class Scorer(Protocol):
+    """Scores the masks of one run as they are made."""
+
+    truth: Truth
+    needs_scores: bool
+    """Whether `add` wants each pixel's score beside the mask."""
+
+    def add(
+        self, index: int, mask: Bool[np.ndarray, "height width"], score: Float[np.ndarray, "height width"] | None
+    ) -> None: ...
+
+    def scores(self) -> dict[str, Any]: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class SegmentJob(Job):
+    method: Method | Model
+    """A recipe to learn by, or a trained model."""
+    options: TrainingOptions = dataclasses.field(default_factory=TrainingOptions)
+    model_file: Path | None = None
+    """Where a trained model came from."""
+    roi: Path | None = None
+    exports: Collection[str] = ("masks", "backgrounds")
+    """Keys of `EXPORTS`. Those that an earlier run has left are made anew as well."""
+    declined: Collection[str] = ()
+    """Exports that are not made anew, and so are removed."""
+    scorer: Scorer | None = None
+    training_clip: Clip | None = None
+    """Frames to learn from, if they are not the ones to segment."""
+    masks_folder: str | None = None
+    sample: bool = False
+    """Write `sample.png`, which needs a scorer."""
+
+    command = "segment"
+    possible_results = (*(export.result for export in EXPORTS.values()), MODEL, LOSSES, SAMPLE)
+
+    def name(self, result: str) -> str:
+        return (result == "masks" and self.masks_folder) or super().name(result)
+
+    def inputs(self) -> list[Path]:
+        sources = self.clip, self.training_clip, self.options.background, self.scorer and self.scorer.truth
+        return [path for source in sources if source for path in source.files] + ([self.roi] if self.roi else [])
+
+    @functools.cached_property
+    def region(self) -> Region | None:
+        return None if self.roi is None else read_mask(self.roi)
+
+    def check(self) -> None:
+        if self.region is not None:
+            check_size(str(self.roi), self.region.shape, self.clip.size)
+        if isinstance(self.method, Model):
+            check_size(str(self.model_file or "The model"), self.method.size, self.clip.size)
+        else:
+            check_learnable(self.training_clip or self.clip, self.method, self.options)
+
+    def results(self, earlier: Collection[str]) -> list[str]:
+        again = {name for name, export in EXPORTS.items() if export.result in earlier} - {*self.declined}
+        return [*(EXPORTS[name].result for name in {*self.exports, *again}), MODEL, *([SAMPLE] if self.sample else [])]
+
+    def _outputs(self, results: Collection[str]) -> set[str]:
+        outputs = {"masks", *(x for export in EXPORTS.values() if export.result in results for x in export.needs)}
+        if self.scorer and self.scorer.needs_scores:
+            outputs.add("scores")
+        return outputs.union(_SHOWN if self.clip.count * math.prod(self.clip.size) <= SHORT_CLIP_PIXELS else ())
+
+    def prepare(self, results: Collection[str], monitor: Monitor) -> Work:
+        # Reading all labels takes a while, so it is left out if the results are there.
+        check_labels = functools.cache(lambda: self.scorer.truth.check(self.clip.size) if self.scorer else None)
+        if isinstance(self.method, Model):
+            model, losses, origin = self.method, np.zeros(0), "given"
+        else:
+            clip = self.training_clip or self.clip
+            (model, losses, _), origin = learn_once(
+                clip, self.method, self.options, self.out, monitor, self.force, check_labels
+            )
+        with monitor.stage("compile"):
+            segmenter = Segmenter(model, self.clip, self.region, self._outputs(results), self.options.micro_batch)
+        with monitor.stage("decode"):
+            labels = self.scorer and self.scorer.truth.digest()
+
+        def compute(space: Workspace) -> Summary:
+            check_labels()
+            summary = _write_results(self, segmenter, results, space, monitor)
+            if len(losses):
+                write_losses(space.path(self.name(LOSSES)), losses)
+                summary.curves["Loss by step"] = {"loss": losses}
+            summary.record |= {
+                "settings": to_json(model.recipe),
+                "model": self.model_file and str(self.model_file),
+                "model_origin": origin,
+                "background": self.options.background and self.options.background.name,
+                "roi": self.roi and str(self.roi),
+                "levels": model.levels[1:],
+                "seed": self.options.seed,
+            }
+            return summary
+
+        learnt = [repr(to_json(model.recipe)), model.levels, jax.tree.leaves(model.params), self.options.seed]
+        return Work([segmenter.program, learnt, self.region, labels], compute)
+
+
+def _sample(job: SegmentJob, model: Model, block: Block, i: int) -> dict[str, np.ndarray]:
+    if block.result.noise is None or block.result.backgrounds is None:
+        background, _, noise, _ = segment_frame(model, block.frames[i], job.region, _SHOWN)
+    else:
+        background, noise = block.result.backgrounds[i], block.result.noise[i]
+    pictures = {
+        "Frame": thumbnail(block.frames[i]),
+        "Background": thumbnail(background),
+        "Noise": thumbnail(noise, noise.max()),
+        "Mask": thumbnail(block.result.masks[i], 1),
+    }
+    if job.scorer and block.start + i in job.scorer.truth.frames:
+        pictures["Truth"] = thumbnail(job.scorer.truth.read(block.start + i))
+    return pictures
+
+
+def _strip(summary: Summary) -> np.ndarray:
+    """The sample with the most labelled foreground, as one picture."""
+    pictures = max(summary.samples.values(), key=lambda sample: np.count_nonzero(sample["Truth"] == MOTION))
+    return np.hstack([to_rgb8(np.atleast_3d(picture), BYTES) for picture in pictures.values()])
+
+
+def _write_results(
+    job: SegmentJob, segmenter: Segmenter, results: Collection[str], space: Workspace, monitor: Monitor
+) -> Summary:
+    model, scorer, summary, areas = segmenter.model, job.scorer, Summary(), list[float]()
+    wanted = sample_frames(scorer.truth.frames if scorer else range(job.clip.count))
+    with contextlib.ExitStack() as stack:
+        exports = (export for export in EXPORTS.values() if export.result in results)
+        sinks = [stack.enter_context(x.writer(space.path(job.name(x.result)), job.clip)) for x in exports]
+        for block in stack.enter_context(contextlib.closing(segmenter.blocks(monitor))):
+            for sink in sinks:
+                sink(block)
+            summary.look_by_frame += block.looks.tolist()
+            for i, mask in enumerate(block.result.masks):
+                areas.append(np.count_nonzero(mask) / mask.size)
+                if scorer:
+                    scorer.add(block.start + i, mask, block.result.scores[i] if scorer.needs_scores else None)
+                if block.start + i in wanted:
+                    summary.samples[block.start + i] = _sample(job, model, block, i)
+        with monitor.stage("write"):
+            save_model(space.path(job.name(MODEL)), model)
+            stack.close()
+    scores = scorer.scores() if scorer else None
+    if job.sample:
+        write_image(space.path(job.name(SAMPLE)), _strip(summary))
+    pictures = map(np.asarray, model.recipe.looks(model.params))
+    summary.looks = [thumbnail(x, 255 if x.dtype == np.uint8 else 1) for x in pictures]
+    summary.curves["Foreground share by frame"] = {"share": np.array(areas)}
+    looks = max(len(summary.looks), max(summary.look_by_frame) + 1)
+    summary.record = {"frames": len(areas), "looks": looks, "scores": scores}
+    return summary

@@ -1,0 +1,134 @@
+"""Running a model over a clip in blocks of frames."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Collection, Generator, Iterator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, UInt8
+
+from jbgs.errors import InputError
+from jbgs.io.clip import Clip
+from jbgs.io.levels import Levels, find_levels, to_rgb8
+from jbgs.method import Frame, Frames
+from jbgs.model import Model, apply
+from jbgs.ops.pixels import to_bytes
+from jbgs.runtime import devices
+from jbgs.runtime.monitor import Monitor
+from jbgs.runtime.overlap import batched, map_ahead, read_ahead
+from jbgs.train import largest_divisor
+
+Region = Bool[np.ndarray, "height width"]
+
+
+class Result(NamedTuple):
+    """NumPy arrays with one entry for each frame."""
+
+    backgrounds: UInt8[np.ndarray, "*frame height width 3"]
+    """Each frame without its objects."""
+    masks: Bool[np.ndarray, "*frame height width"]
+    """True on the foreground."""
+    noise: Float[np.ndarray, "*frame height width"]
+    """The expected error of a colour, from 0 to 1."""
+    scores: Float[np.ndarray, "*frame height width"]
+    """The error over its threshold, before clean-up: above 1 speaks for foreground."""
+
+
+class Block(NamedTuple):
+    start: int
+    frames: UInt8[np.ndarray, "frame height width 3"]
+    seconds: tuple[float | None, ...]
+    result: Result
+    """Fields that were not asked for are None."""
+    looks: Int[np.ndarray, " frame"]
+
+
+@jax.jit(static_argnames=("micro_batch", "outputs"))
+def infer(
+    model: Model, frames: Frames, region: Region | None, micro_batch: int, outputs: tuple[str, ...] = Result._fields
+) -> dict[str, Array]:
+    """The named fields of `Result`, and `looks`, on the device. The other fields are not computed."""
+
+    def piece(frames: Frames) -> dict[str, Array]:
+        background, noise, score, mask, look = apply(model, frames)
+        if region is not None:
+            score, mask = jnp.where(region[None], score, 0), mask & region[None]
+        every = {"backgrounds": to_bytes(background), "masks": mask, "noise": noise, "scores": score}
+        return {name: every[name] for name in outputs} | {"looks": jnp.asarray(look)}
+
+    results = jax.lax.map(piece, frames.reshape(-1, largest_divisor(len(frames), micro_batch), *frames.shape[1:]))
+    return {name: x.reshape(-1, *x.shape[2:]) for name, x in results.items()}
+
+
+def _on_host(results: dict[str, Array], frames: int | slice) -> Result:
+    return Result._make(np.asarray(results[name])[frames] if name in results else None for name in Result._fields)
+
+
+def segment_frame(
+    model: Model, frame: Frame, region: Region | None, outputs: tuple[str, ...] = Result._fields
+) -> Result:
+    """The named results of one frame."""
+    return _on_host(infer(model, frame[None], region, micro_batch=1, outputs=outputs), 0)
+
+
+def check_size(what: str, size: tuple[int, ...], frames: tuple[int, ...]) -> None:
+    if size != frames:
+        raise InputError(f"{what}: is for frames of {size[1]}×{size[0]}, but these are {frames[1]}×{frames[0]}")
+
+
+def levels_for(model: Model, clip: Clip) -> Levels:
+    """Footage of the type that the model was trained on keeps the scale it had then."""
+    return model.levels[1:] if clip.first.dtype.name == model.levels[0] else find_levels(clip)
+
+
+@dataclasses.dataclass
+class Segmenter:
+    """A model, traced for one clip."""
+
+    model: Model
+    clip: Clip
+    region: Region | None = None
+    outputs: Collection[str] = Result._fields
+    """The fields of `Result` to compute."""
+    micro_batch: int | None = None
+    """The most frames to compute at once; by default, what the method asks for."""
+
+    def __post_init__(self) -> None:
+        check_size("The model", self.model.size, self.clip.size)
+        pace = self.model.recipe.pace(self.model.size, devices.describe())
+        most = max(
+            1, min((1_300_000 if devices.on_cpu() else 10_000_000) // math.prod(self.clip.size), 64, self.clip.count)
+        )
+        self._length = 1 << (most.bit_length() - 1)
+        self._threads = min(os.cpu_count() or 1, 4) if pace.side_by_side else 1
+        self._placed = jax.device_put(self.model)
+        frames = jax.ShapeDtypeStruct((self._length, *self.clip.size, 3), np.uint8)
+        micro_batch, outputs = self.micro_batch or pace.frames, tuple(sorted(self.outputs))
+        self.program = infer.lower(self._placed, frames, self.region, micro_batch=micro_batch, outputs=outputs)
+
+    def _decoded(self) -> Iterator[tuple[np.ndarray, tuple[float | None, ...]]]:
+        levels = levels_for(self.model, self.clip)
+        for part in batched(self.clip.timed(), self._length):
+            images = [to_rgb8(image, levels) for image, _ in part]
+            # The last block is filled up, so that one program serves all.
+            yield np.stack(images + images[-1:] * (self._length - len(part))), tuple(seconds for _, seconds in part)
+
+    def blocks(self, monitor: Monitor) -> Generator[Block, None, None]:
+        """The clip's results in order. The next block is decoded and computed while this one is in use."""
+        with monitor.stage("compile"):
+            program = self.program.compile()
+
+        def compute(item: tuple[int, tuple[np.ndarray, tuple[float | None, ...]]]) -> Block:
+            number, (frames, seconds) = item
+            results, real = program(self._placed, frames, self.region), slice(len(seconds))
+            looks = np.asarray(results["looks"])[real]
+            return Block(number * self._length, frames[real], seconds, _on_host(results, real), looks)
+
+        with monitor.stage("infer", self.clip.count) as report:
+            for block in map_ahead(compute, enumerate(read_ahead(self._decoded())), self._threads):
+                yield block
+                report(block.start + len(block.frames))
