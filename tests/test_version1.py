@@ -11,8 +11,6 @@ from support import f_measure
 
 import jbgs
 from jbgs import dfs
-from jbgs.runtime.learning import TrainingOptions, train_model
-from jbgs.runtime.monitor import Monitor
 
 FOLDER = Path(__file__).parent / "version1"
 PAPER = jbgs.override(jbgs.with_steps(jbgs.PAPER, 250), {"loss.beta": 5.0, "decision.cleanup": 0.0})
@@ -40,14 +38,19 @@ def test_a_paper_model_gives_its_stored_results():
     assert expected["masks"].any() and (result.masks == expected["masks"]).mean() > 0.995
 
 
-def test_a_checkpoint_resumes_to_its_stored_result(tmp_path):
-    path, expected = shutil.copy(FOLDER / "checkpoint.safetensors", tmp_path), np.load(FOLDER / "paper.npz")
-    clip, heard = jbgs.open_clip(expected["frames"]), []
-    resumed = train_model(clip, PAPER, TrainingOptions(seed=1), Monitor(lambda *news: heard.append(news)), Path(path))
-    assert next(done for stage, done, _ in heard if stage == "train") == 200
-    np.testing.assert_allclose(resumed.losses, expected["losses"], rtol=1e-3)
-    stored = jbgs.load_model(FOLDER / "paper.safetensors").params
-    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), resumed.model.params, stored)
+def test_a_checkpoint_in_an_output_folder_resumes_to_its_stored_result(command, tmp_path):
+    expected, out = np.load(FOLDER / "paper.npz"), tmp_path / "out"
+    np.save(tmp_path / "frames.npy", expected["frames"])
+    (out / ".jbgs/training").mkdir(parents=True)
+    # The name that version 1 gave it for this input and these settings.
+    shutil.copy(FOLDER / "checkpoint.safetensors", out / ".jbgs/training/d56f6e64b1bdd69712d310d6260a78c2.safetensors")
+    options = "--recipe", "paper", "--steps", 250, "--seed", 1, "--cleanup", 0, "--set", "loss.beta=5"
+    assert "after resuming" in command("segment", tmp_path / "frames.npy", "--out", out, *options)[1]
+    steps, losses = np.loadtxt(out / "losses.csv", delimiter=",", skiprows=1).T
+    assert steps.tolist() == list(range(1, 251))
+    np.testing.assert_allclose(losses, expected["losses"], rtol=1e-3)
+    resumed, stored = (jbgs.load_model(x).params for x in (out / "model.safetensors", FOLDER / "paper.safetensors"))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), resumed, stored)
 
 
 @pytest.mark.parametrize(("name", "config"), [("adaptive", dfs.Adaptive()), ("published", dfs.Published())])

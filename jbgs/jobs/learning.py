@@ -1,6 +1,5 @@
 """Learning under an output folder, where all jobs with the same frames and settings share one model."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
@@ -9,7 +8,7 @@ import filelock
 
 from jbgs.io.clip import Clip
 from jbgs.io.models import Checkpoint
-from jbgs.io.workspace import PRIVATE, checksum, fingerprint
+from jbgs.io.workspace import PRIVATE, fingerprint
 from jbgs.method import Method
 from jbgs.runtime.learning import learning_key, stored_checkpoint, train_model
 from jbgs.runtime.monitor import Monitor
@@ -20,10 +19,8 @@ Origin = Literal["learnt", "resumed", "reused"]
 
 def _adopt_version_1(path: Path, clip: Clip, recipe: Method, options: TrainingOptions) -> None:
     """Version 1 named a checkpoint by its settings alone. It is moved, so that it serves no later edit of the code."""
-    stored, is_whole = recipe.as_version_1(), clip.count == len(clip.numbers)
-    if stored and is_whole and any(path.parent.glob("*.safetensors")):
-        content = hashlib.sha256((repr(clip.first.shape) + "".join(map(checksum, clip.files))).encode()).hexdigest()
-        key = fingerprint(content, stored[0] | {"decision": None}, options.seed, stored[1], options.levels)
+    if stored := recipe.as_version_1():
+        key = fingerprint(clip.digest, stored[0] | {"decision": None}, options.seed, stored[1], options.levels)
         if (old := path.with_stem(key)).exists():
             old.replace(path)
 

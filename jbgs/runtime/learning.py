@@ -74,10 +74,17 @@ def learning_key(clip: Clip, recipe: Method, options: TrainingOptions) -> str:
 
 
 def _background(picture: Clip, clip: Clip, levels: Levels) -> Frame:
-    """An 8-bit picture of deeper footage, such as a plate that jbgs wrote, has been scaled already."""
-    if (picture.first.dtype == np.uint8) != (clip.first.dtype == np.uint8):
-        levels = BYTES if picture.first.dtype == np.uint8 else find_levels(picture)
-    return to_rgb8(picture.first, levels)
+    """The picture on the scale of the frames."""
+    image = picture.first
+    picture_is_8_bit, clip_is_8_bit = image.dtype == np.uint8, clip.first.dtype == np.uint8
+    if picture_is_8_bit and not clip_is_8_bit:
+        # Such as a plate that jbgs wrote, which has been scaled already.
+        levels = BYTES
+    elif clip_is_8_bit and not picture_is_8_bit:
+        # A deeper picture of 8-bit footage, such as a mean of frames, runs to 1, to 255 or to 65,535.
+        top = np.nanmax(image)
+        levels = (0, 1) if top < 2 and image.dtype.kind == "f" else levels if top < 256 else (0, 65535)
+    return to_rgb8(image, levels)
 
 
 def training_frames(recording: ClipRecording, monitor: Monitor, folder: Path | None) -> FrameStore:
