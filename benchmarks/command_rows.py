@@ -1,5 +1,6 @@
 """Benchmarks of whole commands, each in a new process."""
 
+import contextlib
 import json
 import os
 import signal
@@ -19,11 +20,12 @@ def run_python(*command: object, cache: Path, stop: float | None = None) -> tupl
     """Wall time and peak memory of a process, which is ended after `stop` seconds."""
     start, environment = time.perf_counter(), os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
     process = subprocess.Popen([sys.executable, *map(str, command)], env=environment, stdout=subprocess.DEVNULL)
-    timer = threading.Timer(stop or threading.TIMEOUT_MAX, os.kill, (process.pid, signal.SIGTERM))
-    timer.daemon = True
-    timer.start()
-    _, status, usage = os.wait4(process.pid, 0)
-    timer.cancel()
+    with contextlib.ExitStack() as stack:
+        if stop:
+            timer = threading.Timer(stop, os.kill, (process.pid, signal.SIGTERM))
+            stack.callback(timer.cancel)
+            timer.start()
+        _, status, usage = os.wait4(process.pid, 0)
     if status and not (stop and os.waitstatus_to_exitcode(status) == -signal.SIGTERM):
         raise RuntimeError(f"failed: {command}")
     return time.perf_counter() - start, resident_bytes(usage)

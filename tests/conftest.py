@@ -1,3 +1,4 @@
+import importlib
 import os
 import tempfile
 from pathlib import Path
@@ -16,6 +17,8 @@ os.environ |= {
     "OPENBLAS_NUM_THREADS": "1",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
+# After the environment, which JAX reads when it is imported, and before jbgs.
+importlib.import_module("shapes").install()
 
 
 @pytest.fixture
