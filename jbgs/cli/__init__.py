@@ -8,14 +8,27 @@ from pathlib import Path
 from jbgs.cli.options import SEED, add_setting_options, add_training_options, number
 from jbgs.cli.process import run_command
 
-_INPUT = "a video, GIF, TIFF stack, .npy array, folder of images or CDnet video folder"
+_INPUT = "a video, image, TIFF stack or .npy array, or a folder of them; several are one recording"
+READING_OPTIONS = {
+    "start": "the first frame to use",
+    "end": "the last frame to use",
+    "step": "use one frame in this many",
+    "series": "the position or slice of a TIFF that has several",
+    "channel": "the channel of a TIFF that has several, or one colour of any input",
+}
 EXTRA_EXPORTS = {
     "overlay": "overlay.mp4: the video with its foreground in red",
     "cutouts": "cutouts/: the foreground as PNG with alpha",
     "plate": "plate/background.png: one clean background",
     "scores": "scores.npy: each pixel's error over its threshold",
-    "csv": "activity.csv: foreground area by frame and time",
+    "csv": "activity.csv: foreground area by frame and time, and where each frame came from",
 }
+
+
+def _reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to read (numbers are from 1)")
+    for name, text in READING_OPTIONS.items():
+        group.add_argument(f"--{name}", type=number(int, 1), metavar="N", help=text)
 
 
 def _segment(parser: argparse.ArgumentParser) -> None:
@@ -88,8 +101,9 @@ def _parser() -> argparse.ArgumentParser:
         ("poisson", "Separate background and foreground in photon-limited video.", _poisson),
     ):
         command = add(name, text)
-        command.add_argument("input", type=Path, metavar="INPUT", help=_INPUT)
+        command.add_argument("input", type=Path, nargs="+", metavar="INPUT", help=_INPUT)
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="a rerun resumes here")
+        _reading(command)
         add_options(command)
         add_setting_options(command)
     evaluate = add("evaluate", "Score masks against ground truth in CDnet's grey values.")

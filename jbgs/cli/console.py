@@ -10,7 +10,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from jbgs.cli.process import printable
+from jbgs.cli.process import printable, say
+from jbgs.io.clip import Damage, notices
 from jbgs.runtime.monitor import Listener
 
 
@@ -21,7 +22,9 @@ def console(stderr: bool = False) -> Console:
 
 
 def announce(record: dict[str, Any], out: Path) -> None:
-    """The closing line of a job. It says what was reused."""
+    """The closing lines of a job. They say what was wrong with the input, and what was reused."""
+    for line in notices([Damage(**place) for place in record["damage"]], record["left_out"]):
+        say(line)
     earlier = {"reused": " with the model learnt earlier", "resumed": " after resuming the training"}
     done = f"computed on {record['device']}{earlier.get(record.get('model_origin', ''), '')}"
     if record.get("reused"):

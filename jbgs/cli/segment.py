@@ -2,7 +2,7 @@
 
 import argparse
 
-from jbgs.cli import EXTRA_EXPORTS
+from jbgs.cli import EXTRA_EXPORTS, READING_OPTIONS
 from jbgs.cli.console import announce, progress_bars
 from jbgs.cli.options import recipe_changes, training_options, training_recipe
 from jbgs.cli.process import say
@@ -23,11 +23,11 @@ from jbgs.runtime.monitor import Monitor
 
 def _truth(arguments: argparse.Namespace, clip: Clip) -> Truth | None:
     if arguments.groundtruth:
-        return open_truth(arguments.groundtruth, clip.numbers)
-    if not (arguments.input / "groundtruth").is_dir():
+        return open_truth(arguments.groundtruth, clip.numbers, clip.kept)
+    if len(arguments.input) > 1 or not (arguments.input[0] / "groundtruth").is_dir():
         return None
     try:
-        truth = open_truth(arguments.input, clip.numbers)
+        truth = open_truth(arguments.input[0], clip.numbers, clip.kept)
         truth.check(clip.size)
         return truth
     except InputError as error:
@@ -39,7 +39,7 @@ def _truth(arguments: argparse.Namespace, clip: Clip) -> Truth | None:
 def _method(arguments: argparse.Namespace) -> Method | Model:
     if not arguments.model:
         return training_recipe(RECIPES[arguments.recipe or "fast"], arguments)
-    for name in ("steps", "complexity", "levels", "pixels", "background"):
+    for name in ("steps", "complexity", "pixels", "background"):
         if getattr(arguments, name):
             raise InputError(f"--{name} applies to learning, and --model does not learn")
     model = load_model(arguments.model)
@@ -51,7 +51,7 @@ def _job(arguments: argparse.Namespace) -> SegmentJob:
         raise InputError("--levels: BLACK must be below WHITE")
     method, declined = _method(arguments), ["backgrounds"] if arguments.no_backgrounds else []
     exports = ["masks", "backgrounds", *(name for name in EXTRA_EXPORTS if getattr(arguments, name))]
-    clip = open_clip(arguments.input)
+    clip = open_clip(arguments.input, **{name: getattr(arguments, name) for name in READING_OPTIONS})
     truth = _truth(arguments, clip)
     return SegmentJob(
         clip,
@@ -74,3 +74,8 @@ def run(arguments: argparse.Namespace) -> None:
     if record["scores"]:
         print(f"F-measure {record['scores']['f_measure']:.4f} by CDnet's rule")
     announce(record, arguments.out)
+    if job.scorer and not record["scores"]:
+        message = f"not scored: {job.clip.name} is damaged, and scores need every frame"
+        if arguments.groundtruth:
+            raise InputError(message)
+        say(message)

@@ -7,7 +7,7 @@ from pathlib import Path
 from jbgs.datasets.truth import label_places, truth_of_files
 from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.io.clip import clip_of_images, open_clip
-from jbgs.io.images import numbered_images
+from jbgs.io.folders import numbered_images
 
 _NAMES = [f"Video_{n:03d}" for n in range(1, 10)]
 

@@ -9,7 +9,8 @@ from jbgs.datasets.truth import Truth, label_places, truth_of_files
 from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.errors import InputError
 from jbgs.io.clip import clip_of_images
-from jbgs.io.images import numbered_images, reading
+from jbgs.io.folders import numbered_images
+from jbgs.io.parts import reading
 
 
 def _scored_range(path: Path) -> range:

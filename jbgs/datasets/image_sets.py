@@ -17,7 +17,7 @@ from jbgs.datasets.truth import Truth
 from jbgs.datasets.video import Benchmark, Footage, Video
 from jbgs.errors import InputError
 from jbgs.io.clip import open_clip
-from jbgs.io.images import reading
+from jbgs.io.parts import reading
 from jbgs.io.stacks import NpyWriter
 from jbgs.io.workspace import fingerprint
 

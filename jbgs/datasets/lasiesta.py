@@ -11,7 +11,8 @@ from jbgs.datasets.labels import Labels
 from jbgs.datasets.truth import label_places, truth_of_files
 from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
 from jbgs.io.clip import check_frame, clip_of_images
-from jbgs.io.images import numbered_images, read_image
+from jbgs.io.folders import numbered_images
+from jbgs.io.images import read_image
 
 _FIXED_CAMERA = {
     "ISI": 0.91, "ICA": 0.88, "IOC": 0.91, "IIL": 0.81, "IMB": 0.92,

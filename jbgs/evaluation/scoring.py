@@ -13,7 +13,8 @@ from jbgs.datasets.cdnet import open_truth
 from jbgs.datasets.labels import mask_reader
 from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
-from jbgs.io.images import numbered_images, reading
+from jbgs.io.folders import numbered_images
+from jbgs.io.parts import reading
 from jbgs.runtime.overlap import read_ahead
 
 _confusion = jax.jit(lambda mask, labels: jax.numpy.stack(metrics.confusion(mask, labels)))

@@ -14,7 +14,7 @@ import safetensors
 import safetensors.numpy
 
 from jbgs.errors import InputError
-from jbgs.io.images import reading
+from jbgs.io.parts import reading
 from jbgs.io.workspace import write_atomically
 
 FORMAT_VERSION = 2

@@ -111,10 +111,6 @@ class Clip:
         """Frames a second, on average."""
         return next((part.rate / self.kept.step for part in self.parts if part.rate), None)
 
-    def where(self, index: int) -> str:
-        """A frame's name in a message."""
-        return f"{self.name}, frame {index + 1}"
-
     def _note(self, damage: list[Damage], origin: Origin, cause: str) -> None:
         new = Damage(origin.file, origin.frame, origin.frame, origin.seconds, cause)
         if self.strict:
@@ -200,10 +196,6 @@ class Clip:
             positions = np.linspace(0, self.count - 1, count).round().astype(int).tolist()
             yield from (image for _, image in self.take(positions))
 
-    def timed(self) -> Iterator[tuple[Frame, float | None]]:
-        """Each frame, with its time in seconds if the file has one."""
-        return ((image, origin.seconds) for origin, image in self.frames())
-
     def __iter__(self) -> Iterator[Frame]:
         return (image for _, image in self.frames())
 
@@ -240,6 +232,17 @@ def clip_of_images(name: str, files: Sequence[Path]) -> Clip:
     """Exactly these files, each one frame."""
     check_one_sequence(files)
     return Clip(name, [still(path, Choice()) for path in files])
+
+
+def notices(damage: Sequence[Damage], left_out: Sequence[object], most: int = 5) -> list[str]:
+    """What to tell the user of an input, in a few lines."""
+    lines = [f"damaged: {place}" for place in damage[:most]]
+    if len(damage) > most:
+        lines.append(f"damaged: {len(damage) - most} more places")
+    if left_out:
+        more = f" and {len(left_out) - most} more" if len(left_out) > most else ""
+        lines.append(f"left out, as no part of the recording: {', '.join(map(str, left_out[:most]))}{more}")
+    return lines
 
 
 def _as_paths(source: Source) -> tuple[list[Path], Iterable]:

@@ -13,11 +13,9 @@ import numpy as np
 from jaxtyping import Shaped, UInt8
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from jbgs.io.folders import TIFF_SUFFIXES, image_files, numbered_images
+from jbgs.io.folders import TIFF_SUFFIXES
 from jbgs.io.parts import BREAKS_OFF, Choice, Part, Stored, one_channel, reading
 from jbgs.io.pictures import Picture, check_pixels, through_palette, to_full_range, upright
-
-__all__ = ["Picture", "image_files", "numbered_images", "reading"]
 
 _PNM_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\n]*\n)+(\d+)" * 3 + rb"\s")
 _CUT_SHORT = OSError, EOFError, SyntaxError, ValueError, IndexError, struct.error

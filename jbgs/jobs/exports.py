@@ -4,6 +4,7 @@ import collections
 import contextlib
 import csv
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -41,18 +42,18 @@ def _each_frame(write: Callable[[Path, Block, int], None]) -> Writer:
 
 @_each_frame
 def _masks(folder: Path, block: Block, i: int) -> None:
-    write_mask(folder, block.start + i, block.result.masks[i])
+    write_mask(folder, block.origins[i].position, block.result.masks[i])
 
 
 @_each_frame
 def _backgrounds(folder: Path, block: Block, i: int) -> None:
-    write_image(folder / f"bg{block.start + i + 1:06d}.jpg", block.result.backgrounds[i])
+    write_image(folder / f"bg{block.origins[i].position + 1:06d}.jpg", block.result.backgrounds[i])
 
 
 @_each_frame
 def _cutouts(folder: Path, block: Block, i: int) -> None:
     opaque = np.dstack([block.frames[i], np.full(block.frames.shape[1:3], 255, np.uint8)])
-    write_image(folder / f"fg{block.start + i + 1:06d}.png", opaque * block.result.masks[i][..., None])
+    write_image(folder / f"fg{block.origins[i].position + 1:06d}.png", opaque * block.result.masks[i][..., None])
 
 
 def tint(frame: UInt8[np.ndarray, "height width 3"], mask: Bool[np.ndarray, "height width"]) -> np.ndarray:
@@ -97,16 +98,23 @@ def _plate(path: Path, _: Clip) -> Iterator[Sink]:
     write_image(path, emptiest[lights.most_common(1)[0][0]][1])
 
 
+def _as_text(file: str) -> str:
+    """The same path, written so that a spreadsheet takes it for neither a formula nor a number or date."""
+    is_plain = Path(file).is_absolute() or re.fullmatch(r"[\w.].*\.\d*[a-df-zA-DF-Z]\w*", file)
+    return file if is_plain else f".{os.sep}{file}"
+
+
 @contextlib.contextmanager
 def _activity(path: Path, clip: Clip) -> Iterator[Sink]:
     def write(block: Block) -> None:
-        for frame, (seconds, mask) in enumerate(zip(block.seconds, block.result.masks, strict=True), block.start + 1):
-            area = np.count_nonzero(mask)
-            table.writerow([frame, "" if seconds is None else f"{seconds:.3f}", area, f"{area / mask.size:.6f}"])
+        for origin, mask in zip(block.origins, block.result.masks, strict=True):
+            area, seconds = np.count_nonzero(mask), "" if origin.seconds is None else f"{origin.seconds:.3f}"
+            source = _as_text(origin.file) if clip.files else ""
+            table.writerow([origin.position + 1, seconds, area, f"{area / mask.size:.6f}", source, origin.frame])
 
-    with path.open("w", newline="") as file:
+    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         table = csv.writer(file)
-        table.writerow(["frame", "seconds", "foreground_pixels", "foreground_share"])
+        table.writerow(["frame", "seconds", "foreground_pixels", "foreground_share", "source_file", "source_frame"])
         yield write
 
 

@@ -74,9 +74,27 @@ def _earlier_results(job: Job, space: Workspace) -> set[str]:
     return found
 
 
+def _input_record(clip: Clip) -> dict[str, Any]:
+    """What was read, and what was wrong with it."""
+    numbers = list(clip.numbers)
+    return {
+        "input": clip.name,
+        "height": clip.size[0],
+        "width": clip.size[1],
+        "start": clip.kept.start + 1,
+        "end": clip.kept.stop,
+        "step": clip.kept.step,
+        "series": clip.choice.series,
+        "channel": clip.choice.channel,
+        "recording_frames": len(numbers),
+        "frame_numbers": None if numbers == list(range(1, len(numbers) + 1)) else numbers,
+        "damage": [damage._asdict() for damage in clip.damage],
+        "left_out": [str(path) for path in clip.left_out],
+    }
+
+
 def _publish(job: Job, summary: Summary, space: Workspace, monitor: Monitor) -> dict[str, Any]:
-    height, width = job.clip.size
-    head = {"format_version": 1, "command": job.command, "input": job.clip.name, "height": height, "width": width}
+    head = {"format_version": 1, "command": job.command} | _input_record(job.clip)
     seconds = {stage: round(seconds, 3) for stage, seconds in monitor.seconds.items()}
     summary.record = head | summary.record | devices.environment() | {"seconds": seconds}
     with monitor.stage("write"):
@@ -95,7 +113,8 @@ def run_job(job: Job, monitor: Monitor) -> dict[str, Any]:
         folders = [job.name(result) for result in results if not Path(result).suffix]
         space.claim(files, folders, job.inputs())
         with monitor.stage("decode"):
-            content = job.clip.digest
+            # The results name their files, so the same frames under other names are another input.
+            content = [job.clip.digest, fingerprint([path.name for path in (*job.clip.files, *job.clip.left_out)])]
         work = job.prepare(results, monitor)
         # Any edit to jbgs may change what is read, scored or written, and all that is quick beside learning.
         space.begin(digest(sys.modules["jbgs"], content, files, folders, *work.depends_on), resume=not job.force)

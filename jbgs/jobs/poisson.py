@@ -79,8 +79,9 @@ def _detector(job: PoissonJob) -> Detector:
     return estimate_detector(np.array(sample, ndmin=2), job.gain, job.offset)
 
 
-def _counts(clip: Clip, detector: Detector) -> Iterator[np.ndarray]:
-    return (to_counts(intensity(frame), detector, clip.where(i)) for i, frame in enumerate(clip))
+def _counts(clip: Clip, detector: Detector) -> Iterator[tuple[int, np.ndarray]]:
+    """Each frame's place in the clip, and its photons."""
+    return ((origin.position, to_counts(intensity(frame), detector, str(origin))) for origin, frame in clip.frames())
 
 
 def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Monitor) -> int:
@@ -96,20 +97,21 @@ def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Moni
         program = _advance.lower(state, block, length, job.config).compile()
     shapes = {name: program.out_info[1][name].shape[1:] for name in _ARRAYS}
 
-    def write(start: int, count: int, results: dict[str, jax.Array]) -> None:
+    def write(positions: tuple[int, ...], results: dict[str, jax.Array]) -> None:
         for name, file in files.items():
-            file.write(np.asarray(results[name])[:count])
-        for index, mask in enumerate(np.asarray(results["mask"])[:count], start):
-            write_mask(masks, index, mask)
+            file.write(np.asarray(results[name])[: len(positions)])
+        for position, mask in zip(positions, np.asarray(results["mask"]), strict=False):
+            write_mask(masks, position, mask)
 
     with contextlib.ExitStack() as stack:
         writers = {name: NpyWriter(space.path(f"{name}.npy"), shapes[name], np.float32, done) for name in _ARRAYS}
         files = {name: stack.enter_context(contextlib.closing(writer)) for name, writer in writers.items()}
         masks, writer, last = space.path("masks"), stack.enter_context(WriteBehind()), time.monotonic()
         report = stack.enter_context(monitor.stage("infer", job.clip.count, done))
-        for frames in read_ahead(batched(itertools.islice(_counts(job.clip, detector), done, None), length)):
+        for part in read_ahead(batched(itertools.islice(_counts(job.clip, detector), done, None), length)):
+            positions, frames = zip(*part, strict=True)
             state, results = program(state, np.resize(frames, block.shape), len(frames), job.config)
-            writer.submit(write, done, len(frames), results)
+            writer.submit(write, positions, results)
             done += len(frames)
             report(done)
             if time.monotonic() - last > CHECKPOINT_SECONDS:
@@ -125,6 +127,7 @@ def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Moni
 def _summary(count: int, space: Workspace) -> Summary:
     summary, wanted = Summary(), sample_frames(range(count))
     arrays = {name: np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in _ARRAYS}
+    masks = sorted(space.path("masks").glob("bin*.png"))
     for index in sorted(wanted):
         background, foreground = arrays["background"][index], arrays["foreground"][index]
         white = float(np.quantile(background + np.maximum(foreground, 0), 0.999))
@@ -132,7 +135,7 @@ def _summary(count: int, space: Workspace) -> Summary:
             "Reconstruction": thumbnail(background + foreground, white),
             "Background": thumbnail(background, white),
             "Foreground (grey is 0)": thumbnail(foreground + white, 2 * white),
-            "Mask": thumbnail(read_mask(space.path("masks") / f"bin{index + 1:06d}.png"), 1),
+            "Mask": thumbnail(read_mask(masks[index]), 1),
         }
     for bank in ("background", "foreground"):
         # A copy, since Windows cannot move a folder while one of its files is mapped.

@@ -113,12 +113,16 @@ class SegmentJob(Job):
                 clip, self.method, self.options, self.out, monitor, self.force, check_labels
             )
         with monitor.stage("compile"):
-            segmenter = Segmenter(model, self.clip, self.region, self._outputs(results), self.options.micro_batch)
+            outputs, options = self._outputs(results), self.options
+            segmenter = Segmenter(model, self.clip, self.region, outputs, options.micro_batch, options.levels)
         with monitor.stage("decode"):
             labels = self.scorer and self.scorer.truth.digest()
 
         def compute(space: Workspace) -> Summary:
             check_labels()
+            if origin == "given":
+                with monitor.stage("compile"):
+                    segmenter.match(str(self.model_file or "The model"))
             summary = _write_results(self, segmenter, results, space, monitor)
             if len(losses):
                 write_losses(space.path(self.name(LOSSES)), losses)
@@ -129,13 +133,13 @@ class SegmentJob(Job):
                 "model_origin": origin,
                 "background": self.options.background and self.options.background.name,
                 "roi": self.roi and str(self.roi),
-                "levels": model.levels[1:],
+                "levels": segmenter.levels,
                 "seed": self.options.seed,
             }
             return summary
 
         learnt = [repr(to_json(model.recipe)), model.levels, jax.tree.leaves(model.params), self.options.seed]
-        return Work([segmenter.program, learnt, self.region, labels], compute)
+        return Work([segmenter.program, learnt, self.region, labels, options.levels], compute)
 
 
 def _sample(job: SegmentJob, model: Model, block: Block, i: int) -> dict[str, np.ndarray]:
@@ -149,8 +153,8 @@ def _sample(job: SegmentJob, model: Model, block: Block, i: int) -> dict[str, np
         "Noise": thumbnail(noise, noise.max()),
         "Mask": thumbnail(block.result.masks[i], 1),
     }
-    if job.scorer and block.start + i in job.scorer.truth.frames:
-        pictures["Truth"] = thumbnail(job.scorer.truth.read(block.start + i))
+    if job.scorer and (position := block.origins[i].position) in job.scorer.truth.frames:
+        pictures["Truth"] = thumbnail(job.scorer.truth.read(position))
     return pictures
 
 
@@ -173,15 +177,17 @@ def _write_results(
                 sink(block)
             summary.look_by_frame += block.looks.tolist()
             for i, mask in enumerate(block.result.masks):
+                position = block.origins[i].position
                 areas.append(np.count_nonzero(mask) / mask.size)
                 if scorer:
-                    scorer.add(block.start + i, mask, block.result.scores[i] if scorer.needs_scores else None)
-                if block.start + i in wanted:
-                    summary.samples[block.start + i] = _sample(job, model, block, i)
+                    scorer.add(position, mask, block.result.scores[i] if scorer.needs_scores else None)
+                if position in wanted:
+                    summary.samples[position] = _sample(job, model, block, i)
         with monitor.stage("write"):
             save_model(space.path(job.name(MODEL)), model)
             stack.close()
-    scores = scorer.scores() if scorer else None
+    # Frames that are lost or spoilt would falsify the scores.
+    scores = scorer.scores() if scorer and not job.clip.damage else None
     if job.sample:
         write_image(space.path(job.name(SAMPLE)), _strip(summary))
     pictures = map(np.asarray, model.recipe.looks(model.params))

@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from jbgs.io.clip import Damage, notices
 from jbgs.report.summary import Summary
 
 _POINTS = 600
@@ -64,8 +65,11 @@ def render(summary: Summary) -> str:
     source = resources.files("jbgs.report").joinpath("report.html.jinja").read_text("utf-8")
     record = dict(summary.record)
     sections = {name.capitalize(): record.pop(name, None) for name in ("scores", "seconds", "settings")}
+    record.pop("frame_numbers", None)
+    faults = notices([Damage(**place) for place in record.pop("damage", ())], record.pop("left_out", ()), most=50)
     return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
         record=record,
+        notices=faults,
         scores=sections["Scores"],
         samples={i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()},
         looks=_looks(summary),

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,12 +12,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from jbgs.errors import InputError
-from jbgs.io.clip import Clip
-from jbgs.io.levels import Levels, find_levels, to_rgb8
+from jbgs.io.clip import Clip, Origin
+from jbgs.io.levels import Levels, to_rgb8
 from jbgs.method import Frame, Frames
 from jbgs.model import Model, apply
 from jbgs.ops.pixels import to_bytes
 from jbgs.runtime import devices
+from jbgs.runtime.matching import check_scene, matching_levels, usual_levels
 from jbgs.runtime.monitor import Monitor
 from jbgs.runtime.overlap import batched, map_ahead, read_ahead
 from jbgs.train import largest_divisor
@@ -39,9 +40,8 @@ class Result(NamedTuple):
 
 
 class Block(NamedTuple):
-    start: int
+    origins: tuple[Origin, ...]
     frames: UInt8[np.ndarray, "frame height width 3"]
-    seconds: tuple[float | None, ...]
     result: Result
     """Fields that were not asked for are None."""
     looks: Int[np.ndarray, " frame"]
@@ -75,14 +75,15 @@ def segment_frame(
     return _on_host(infer(model, frame[None], region, micro_batch=1, outputs=outputs), 0)
 
 
+def probe(model: Model, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
+    """The backgrounds and masks of a few frames."""
+    results = [segment_frame(model, frame, None, ("backgrounds", "masks")) for frame in frames]
+    return np.stack([x.backgrounds for x in results]), np.stack([x.masks for x in results])
+
+
 def check_size(what: str, size: tuple[int, ...], frames: tuple[int, ...]) -> None:
     if size != frames:
         raise InputError(f"{what}: is for frames of {size[1]}×{size[0]}, but these are {frames[1]}×{frames[0]}")
-
-
-def levels_for(model: Model, clip: Clip) -> Levels:
-    """Footage of the type that the model was trained on keeps the scale it had then."""
-    return model.levels[1:] if clip.first.dtype.name == model.levels[0] else find_levels(clip)
 
 
 @dataclasses.dataclass
@@ -96,6 +97,8 @@ class Segmenter:
     """The fields of `Result` to compute."""
     micro_batch: int | None = None
     """The most frames to compute at once; by default, what the method asks for."""
+    levels: Levels | None = None
+    """The stored values of black and white; by default, the model's."""
 
     def __post_init__(self) -> None:
         check_size("The model", self.model.size, self.clip.size)
@@ -110,25 +113,40 @@ class Segmenter:
         micro_batch, outputs = self.micro_batch or pace.frames, tuple(sorted(self.outputs))
         self.program = infer.lower(self._placed, frames, self.region, micro_batch=micro_batch, outputs=outputs)
 
-    def _decoded(self) -> Iterator[tuple[np.ndarray, tuple[float | None, ...]]]:
-        levels = levels_for(self.model, self.clip)
-        for part in batched(self.clip.timed(), self._length):
-            images = [to_rgb8(image, levels) for image, _ in part]
-            # The last block is filled up, so that one program serves all.
-            yield np.stack(images + images[-1:] * (self._length - len(part))), tuple(seconds for _, seconds in part)
+    def _filled(self, frames: Sequence[Frame]) -> np.ndarray:
+        """A short block is filled up, so that one program serves all."""
+        return np.stack([*frames, *[frames[-1]] * (self._length - len(frames))])
+
+    def _probe(self, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
+        if not {"backgrounds", "masks"} <= {*self.outputs}:
+            return probe(self._placed, frames)
+        # The program for the clip serves, which saves compiling another.
+        program, parts = self.program.compile(), batched(frames, self._length)
+        results = [_on_host(program(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
+        return np.concatenate([x.backgrounds for x in results]), np.concatenate([x.masks for x in results])
+
+    def match(self, name: str = "The model") -> None:
+        """For a model of other footage: find the scale, unless it is given, and refuse another scene."""
+        self.levels = self.levels or matching_levels(self.model, self.clip, self._probe)
+        check_scene(name, self.clip, self.levels, self._probe)
+
+    def _decoded(self) -> Iterator[tuple[tuple[Origin, ...], np.ndarray]]:
+        levels = self.levels = self.levels or usual_levels(self.model, self.clip)
+        for part in batched(self.clip.frames(), self._length):
+            origins, images = zip(*part, strict=True)
+            yield origins, self._filled([to_rgb8(image, levels) for image in images])
 
     def blocks(self, monitor: Monitor) -> Generator[Block, None, None]:
         """The clip's results in order. The next block is decoded and computed while this one is in use."""
         with monitor.stage("compile"):
             program = self.program.compile()
 
-        def compute(item: tuple[int, tuple[np.ndarray, tuple[float | None, ...]]]) -> Block:
-            number, (frames, seconds) = item
-            results, real = program(self._placed, frames, self.region), slice(len(seconds))
-            looks = np.asarray(results["looks"])[real]
-            return Block(number * self._length, frames[real], seconds, _on_host(results, real), looks)
+        def compute(item: tuple[tuple[Origin, ...], np.ndarray]) -> Block:
+            origins, frames = item
+            results, real = program(self._placed, frames, self.region), slice(len(origins))
+            return Block(origins, frames[real], _on_host(results, real), np.asarray(results["looks"])[real])
 
         with monitor.stage("infer", self.clip.count) as report:
-            for block in map_ahead(compute, enumerate(read_ahead(self._decoded())), self._threads):
+            for block in map_ahead(compute, read_ahead(self._decoded()), self._threads):
                 yield block
-                report(block.start + len(block.frames))
+                report(block.origins[-1].position + 1)
