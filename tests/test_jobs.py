@@ -243,6 +243,6 @@ def test_a_picture_of_the_empty_scene_reaches_the_method_on_the_clips_levels(tmp
 
 def test_segment_refuses_keywords_that_it_would_ignore():
     model = jbgs.fit(FRAMES, TwoMedians())
-    for method, keyword in ((model, "sensitivity"), (model, "levels"), (TwoMedians(), "sensitivity")):
+    for method, keyword in ((model, "sensitivity"), (model, "background"), (TwoMedians(), "sensitivity")):
         with pytest.raises(TypeError, match=keyword):
             jbgs.segment(FRAMES, method, **{keyword: 2})
