@@ -59,13 +59,16 @@ class Recording(Protocol):
     """A clip as a method sees it: RGB frames of one size, as uint8, numbered from 0."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What messages call the clip."""
 
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """The number of frames."""
 
     @property
-    def size(self) -> Size: ...
+    def size(self) -> Size:
+        """Their height and width."""
 
     @property
     def rate(self) -> float | None:
@@ -176,7 +179,7 @@ def option_changes(recipe: Method, options: dict[str, Any]) -> dict[str, Any]:
     for name, value in options.items():
         if value is not None:
             if (found := recipe.option(name, value)) is None:
-                raise InputError(f"--{name} does not apply to the method {recipe._tag}")  # type: ignore[attr-defined]
+                raise InputError(f"--{name} does not apply to this recipe")
             changes |= found
     return changes
 

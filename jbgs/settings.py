@@ -28,6 +28,8 @@ import numpy as np
 
 from jbgs.errors import InputError
 
+__all__ = ["Count", "NotNegative", "Positive", "Share", "Within", "settings", "static"]
+
 T = TypeVar("T")
 _CLASSES: dict[str, type] = {}
 _PLAIN = bool, int, float, str, tuple, types.NoneType
@@ -38,13 +40,19 @@ class Within(NamedTuple):
     """The range of a number, for `Annotated[float, Within(0, 1)]`. Both ends are allowed."""
 
     low: float
+    """The least value."""
     high: float = math.inf
+    """The greatest value."""
 
 
 Count = Annotated[int, Within(1)]
+"""The annotation of a whole number from 1 up."""
 Positive = Annotated[float, Within(1e-30)]
+"""The annotation of a number above 0."""
 NotNegative = Annotated[float, Within(0)]
+"""The annotation of a number from 0 up."""
 Share = Annotated[float, Within(0, 1)]
+"""The annotation of a number from 0 to 1."""
 
 
 def static(*, default: Any = dataclasses.MISSING) -> Any:

@@ -13,6 +13,8 @@ from jaxtyping import Array, Float, Int, Shaped
 from jbgs.errors import InputError
 from jbgs.settings import Count, NotNegative, settings, static
 
+__all__ = ["TrainState", "Training", "init", "learning_rate", "run", "step"]
+
 Params = Any
 """A pytree of arrays."""
 Objective = Callable[[Any, Any], Any]

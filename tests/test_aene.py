@@ -1,10 +1,15 @@
 """The pure functions of the paper's recipe."""
 
+import functools
+import re
+
 import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 from support import TINY, scene
 
 import jbgs
@@ -63,22 +68,82 @@ def test_channel_plans_are_the_papers():
     assert [grid[0].windows for grid in architecture(128, 128, "image_set").grids] == [64, 32, 16, 8, 4, 2, 1]
 
 
-@pytest.mark.parametrize(
-    ("size", "plan"),
-    [
-        ((1, 1), "simple"),
-        ((3, 700), "simple"),
-        ((45, 8), "complex"),
-        ((1080, 1920), "complex"),
-        ((64, 64), "image_set"),
-    ],
-)
-def test_the_output_has_the_frames_size(size, plan):
-    network = jbgs.Autoencoder(architecture(*size, plan))
-    output, _ = jax.eval_shape(
-        network.init_with_output, jax.random.key(0), jax.ShapeDtypeStruct((2, *size, 3), "float32")
-    )
-    assert output.shape == (2, *size, 4)
+SIDES = st.integers(1, 20) | st.integers(1, 4096)
+
+
+@settings(max_examples=12, derandomize=True, deadline=None, database=None)
+@given(st.tuples(SIDES, SIDES), st.sampled_from(["simple", "complex"]), st.integers(1, 40), st.booleans())
+@example((1, 1), "simple", 16, True)
+@example((804, 1920), "simple", 16, True)
+@example((1440, 3440), "complex", 16, False)
+@example((64, 64), "image_set", 5, True)
+def test_codes_and_outputs_have_the_stated_shapes_at_any_size(size, plan, latents, on_cpu):
+    network = jbgs.Autoencoder(architecture(*size, plan, latents), "winograd" if on_cpu else "subpixel")
+
+    def both(module, frames):
+        return (codes := module.encode(frames)), module.decode(codes)
+
+    start = functools.partial(network.init_with_output, method=both)
+    (codes, output), _ = jax.eval_shape(start, jax.random.key(0), jax.ShapeDtypeStruct((2, *size, 3), "uint8"))
+    assert (codes.shape, output.shape) == ((2, latents), (2, *size, 4))
+
+
+@pytest.mark.parametrize("latents", [1, 17])
+def test_a_code_of_any_length_tells_frames_apart_whatever_their_type(latents):
+    encoder = jbgs.Encoder(architecture(*TINY, latents=latents))
+    codes, variables = jax.jit(encoder.init_with_output)(jax.random.key(0), FRAMES)
+    np.testing.assert_allclose(jax.jit(encoder.apply)(variables, FRAMES / 255), codes, atol=1e-4)
+    assert (codes.std(axis=0) > 1e-3).all()
+
+
+def test_pixel_error_is_equation_1():
+    output = rng.random((*FRAMES.shape[:3], 4), np.float32)
+    error = jbgs.pixel_error(output, FRAMES, jbgs.LossSettings(smoothing=1e-6))
+    np.testing.assert_allclose(error, np.abs(output[..., :3] - FRAMES / 255).sum(axis=-1), atol=1e-5)
+
+
+def test_the_networks_gradient_is_finite_on_flat_frames_and_matches_central_differences():
+    params = init_params(jax.random.key(0), jbgs.PAPER, *TINY)
+    # Without the weights and the noise term, no gradient is stopped.
+    colours = jbgs.override(jbgs.PAPER, {"loss.function": lambda *x: jbgs.pixel_error(*x).mean()})
+    both = jax.jit(jax.value_and_grad(jbgs.objective(colours)))
+    for frames in (FRAMES, np.full_like(FRAMES, 200), np.zeros_like(FRAMES)):
+        gradient = both(params, frames)[1]
+        norm = np.sqrt(sum(np.vdot(x, x) for x in jax.tree.leaves(gradient)))
+        ahead, behind = (
+            both(jax.tree.map(lambda p, g, h=h: p + h * np.asarray(g), params, gradient), frames)[0]
+            for h in (1e-3 / norm, -1e-3 / norm)
+        )
+        assert (ahead - behind) / 2e-3 == pytest.approx(norm, rel=0.02)
+
+
+def test_in_64_bit_mode_the_network_trains_and_segments_in_float32():
+    def trained(frames):
+        state = train.init(jbgs.init_params(jax.random.key(0), jbgs.PAPER, *TINY))
+        config = jbgs.Training(decay="cosine")
+        state, _ = train.run(state, frames, np.zeros((2, 4), int), jbgs.objective(jbgs.PAPER), config, micro_batch=2)
+        return state.params, jbgs.apply(jbgs.Model(jbgs.PAPER, state.params, TINY), frames).background
+
+    with jax.enable_x64(True):
+        for frames in (FRAMES, FRAMES / 255):
+            assert {x.dtype.name for x in jax.tree.leaves(jax.eval_shape(trained, frames))} == {"float32"}
+
+
+def test_the_networks_functions_refuse_a_recipe_without_one():
+    for call in (lambda: jbgs.objective(jbgs.FAST), lambda: jbgs.reconstruct(jbgs.FAST, {}, FRAMES)):
+        with pytest.raises(jbgs.InputError, match=r"jbgs\.PAPER.*use jbgs\.apply"):
+            call()
+
+
+@pytest.mark.parametrize(("precision", "exact"), [("float32", True), ("auto", False)])
+def test_float32_asks_an_accelerator_for_full_precision_in_every_product(precision, exact, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cuda")
+    recipe = jbgs.override(jbgs.PAPER, {"network.precision": precision})
+    with jax.default_matmul_precision(None):
+        params = jax.eval_shape(lambda: jbgs.init_params(jax.random.key(0), recipe, *TINY))
+        program = jax.export.export(jax.jit(jax.grad(jbgs.objective(recipe))), platforms=["cuda"])(params, FRAMES)
+    products = re.findall(r"stablehlo\.convolution.*", program.mlir_module())
+    assert len(products) > 8 and {"HIGHEST" in line and "bf16" not in line for line in products} == {exact}
 
 
 def test_initial_kernels_fill_pytorchs_range():
@@ -136,9 +201,10 @@ def test_everything_lowers_for_accelerators(platform, monkeypatch):
     params = jax.eval_shape(lambda: jbgs.init_params(jax.random.key(0), jbgs.PAPER, *size))
 
     def lowered(function, *arguments):
-        exported = jax.export.export(jax.jit(function), platforms=[platform])(*arguments)
-        assert exported.platforms == (platform,)
-        return exported.mlir_module()
+        program = jax.export.export(jax.jit(function), platforms=[platform])(*arguments).mlir_module()
+        # A workaround for the CPU, or a call back to the host, would stall an accelerator.
+        assert not re.search("optimization_barrier|lapack|callback", program)
+        return program
 
     def step(params, frames):
         return train.step(train.init(params), frames, jbgs.objective(jbgs.PAPER), jbgs.Training())[0].params

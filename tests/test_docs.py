@@ -1,15 +1,41 @@
 import re
+import runpy
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+def examples(page):
+    return tuple(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+
+
+# Pages with the same examples run once.
+PAGES = {examples(page): page for page in ("tests/version1/examples.md", "docs/python.md", "docs/research.md")}
+
+
+@pytest.mark.parametrize("page", PAGES.values())
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples, names = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL), {}
-    assert len(examples) >= 5
-    for example in examples:
+    names = {}
+    assert len(examples(page)) >= 5
+    for example in examples(page):
         exec(example, names)
+
+
+def test_everything_public_has_a_docstring_and_the_reference_is_current():
+    writer = runpy.run_path(str(ROOT / "docs/write_api.py"))
+    page = writer["page"]()
+    assert re.findall(rf".*\n*.*{re.escape(writer['MISSING'])}", page) == []
+    assert page == writer["PAGE"].read_text("utf-8"), "run python docs/write_api.py"
+    assert "| `loss.beta` | `6` | β of equation 4." in page and "### `fit(frames, recipe=" in page
+
+
+def test_the_map_names_every_part_of_the_package():
+    parts = (path for path in (ROOT / "jbgs").glob("[!_]*") if path.suffix == ".py" or (path / "__init__.py").exists())
+    page = (ROOT / "docs/code.md").read_text("utf-8")
+    assert [path.name for path in parts if f"`{path.name}{'/' * path.is_dir()}`" not in page] == []
 
 
 def test_links_lead_to_files_and_headings():

@@ -19,6 +19,7 @@ PUBLISHED = jbgs.override(
     dfs.Published(iterations=2), {"background.dynamics": ONE_DRIFT, "foreground.dynamics": ONE_DRIFT}
 )
 ADAPTIVE = dfs.Adaptive(background_dynamics=ONE_DRIFT, foreground_dynamics=ONE_DRIFT, iterations=2)
+GREY = np.full((*SHAPE, 4), 0.31)
 INPUTS = {
     "random": np.random.default_rng(0).uniform(0.5, 4, SHAPE),
     "flat": np.full(SHAPE, 2.0),
@@ -34,6 +35,10 @@ def float64():
 
 def there_and_back(formulation):
     return lambda x: conv.conv_transpose(conv.conv(x[..., None], KERNEL, GRID, formulation), KERNEL, GRID, formulation)
+
+
+def coloured(x, channels):
+    return jnp.stack([x / (4 + i) for i in range(channels)], axis=-1)
 
 
 def tracked(x):
@@ -65,6 +70,14 @@ FUNCTIONS = {
     "matmul": (there_and_back("matmul"), []),
     "subpixel": (there_and_back("subpixel"), []),
     "winograd": (lambda x: winograd.conv(x[..., None], jnp.asarray(KERNEL, x.dtype), GRID), []),
+    "pixel_error": (lambda x: jbgs.pixel_error(coloured(x, 4), coloured(x, 3) ** 2, jbgs.LossSettings()), []),
+    "noise loss": (
+        lambda x: jbgs.loss(jnp.asarray(GREY).at[..., 3].set(x / 4), GREY[..., :3] + 0.1, jbgs.LossSettings()),
+        [],
+    ),
+    "threshold": (lambda x: jbgs.threshold(coloured(x, 3), GREY[..., 3], jbgs.Threshold()), ["zero"]),
+    "score": (lambda x: jbgs.score(GREY[..., :3], coloured(x + 0.01, 4), jbgs.Threshold()), []),
+    "variation": (lambda x: jbgs.background_variation(coloured(x, 3)), ["flat", "zero"]),
     "fixed_share": (tracked, []),
     "published": (scene_by(PUBLISHED), []),
     "adaptive": (scene_by(ADAPTIVE), ["flat", "zero"]),

@@ -65,6 +65,13 @@ def test_a_changing_background_restarts_with_the_complex_model():
     assert jbgs.fit(STILL, recipe).recipe.network.plan == "simple"
 
 
+def test_a_callback_hears_every_step_with_the_parts_of_the_loss():
+    heard = {}
+    jbgs.fit(FRAMES, jbgs.with_steps(RECIPE, 50), is_complex=False, callback=heard.__setitem__)
+    assert list(heard) == list(range(1, 51)) and heard[50]["weight"] > heard[1]["weight"]
+    assert all(x["loss"] == pytest.approx(x["reconstruction"] + x["noise"], rel=1e-4) for x in heard.values())
+
+
 def test_a_loss_that_turns_nan_stops_with_a_message():
     with pytest.raises(jbgs.TrainingError, match="NaN by step 50"):
         jbgs.segment(FRAMES, jbgs.override(RECIPE, {"training.learning_rate": 1e38}))

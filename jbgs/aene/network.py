@@ -56,8 +56,11 @@ class Encoder(nn.Module):
     """The Flax module from frames, as uint8 or as floats from 0 to 1, to latent variables."""
 
     architecture: Architecture
+    """The layers, from `jbgs.aene.architecture.architecture(height, width)`."""
     formulation: Formulation = "auto"
+    """How convolutions are computed."""
     precision: Precision = "auto"
+    """The type of activations."""
 
     @nn.compact
     def __call__(self, frames: Shaped[Array, "batch height width 3"]) -> Float[Array, "batch latent"]:
@@ -73,8 +76,11 @@ class Decoder(nn.Module):
     """The Flax module from latent variables to four channels of the frames' size, before the sigmoid."""
 
     architecture: Architecture
+    """The layers, from `jbgs.aene.architecture.architecture(height, width)`."""
     formulation: Formulation = "auto"
+    """How convolutions are computed."""
     precision: Precision = "auto"
+    """The type of activations."""
 
     @nn.compact
     def __call__(self, codes: Float[Array, "batch *latent"]) -> Float[Array, "batch height width 4"]:
@@ -92,10 +98,15 @@ class Autoencoder(nn.Module):
     """The Flax module from frames to four channels: the background, and a third of the expected error."""
 
     architecture: Architecture
+    """The layers, from `jbgs.aene.architecture.architecture(height, width)`."""
     formulation: Formulation = "auto"
+    """How convolutions are computed."""
     precision: Precision = "auto"
+    """The type of activations."""
     make_encoder: Callable[[], nn.Module] | None = None
+    """Makes an encoder in place of the paper's."""
     make_decoder: Callable[[], nn.Module] | None = None
+    """Makes a decoder in place of the paper's."""
 
     def setup(self) -> None:
         shared = self.architecture, self.formulation, self.precision
