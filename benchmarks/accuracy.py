@@ -17,10 +17,10 @@ from jbgs.datasets.cdnet import find_videos
 from jbgs.datasets.truth import Truth
 from jbgs.datasets.video import Footage
 from jbgs.evaluation.scoring import Tally
+from jbgs.fast.ablations import ROWS
 from jbgs.io.levels import BYTES, to_rgb8
 from jbgs.metrics import OUTSIDE
 from jbgs.model import Model
-from jbgs.recipes import ABLATIONS
 from jbgs.runtime.inference import Segmenter
 from jbgs.runtime.monitor import Monitor
 
@@ -58,7 +58,7 @@ def _scores(
     model = jbgs.fit(learnt, seed=seed)
     yield "fast", model_score(model, frames, labels)
     for name in ablations:
-        changes = ABLATIONS["fast"][name][0]
+        changes = ROWS[name]
         recipe, retrain = jbgs.override(jbgs.FAST, changes), any(not path.startswith("decision.") for path in changes)
         changed = jbgs.fit(learnt, recipe, seed=seed) if retrain else dataclasses.replace(model, recipe=recipe)
         yield name, model_score(changed, frames, labels)
@@ -79,7 +79,7 @@ def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    ablations, variants = list(ABLATIONS["fast"])[1:], [*VARIANTS, "reversed", "seed-1"]
+    ablations, variants = list(ROWS)[1:], [*VARIANTS, "reversed", "seed-1"]
     parser.add_argument("datasets", type=Path, nargs="+", help="CDnet or SBI folders, or single videos")
     parser.add_argument("--peers", nargs="+", default=[], choices=subtractors.MODULES)
     parser.add_argument("--ablations", nargs="+", default=[], choices=[*ablations, "all"])

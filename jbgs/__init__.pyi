@@ -31,6 +31,10 @@ from .errors import InputError as InputError
 from .errors import JbgsError as JbgsError
 from .errors import OutputError as OutputError
 from .errors import TrainingError as TrainingError
+from .evaluation.api import benchmark as benchmark
+from .evaluation.api import evaluate as evaluate
+from .evaluation.experiment import Experiment as Experiment
+from .evaluation.tables import format_table as format_table
 from .fast.evidence import Evidence as Evidence
 from .fast.recipe import FAST as FAST
 from .fast.recipe import Fast as Fast

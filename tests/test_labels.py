@@ -68,7 +68,7 @@ def saved(folder, images, name="x.png", **options):
 
 
 def read_all(reader, paths):
-    return np.stack(list(map(reader(paths), paths)))
+    return np.stack([x[0] if reader is mask_reader else x for x in map(reader(paths), paths)])
 
 
 @pytest.mark.parametrize("name", FORMS)
@@ -151,16 +151,20 @@ def test_labels_pair_with_the_frames_own_numbers(frames, labels, places, tmp_pat
         open_truth(tmp_path, range(200, 220))
 
 
-@pytest.mark.parametrize("first", [0, 100])
-def test_segment_and_evaluate_score_frames_that_are_not_numbered_from_one(first, command, tmp_path):
+@pytest.mark.parametrize(("first", "part"), [(0, []), (100, ["--start", 4])])
+def test_segment_and_evaluate_score_frames_that_are_not_numbered_from_one(first, part, command, tmp_path):
     frames, masks = scene()
     write_images(tmp_path / "frames", frames, first=first)
     write_images(tmp_path / "exact", masks * np.uint8(255), first=first)
     for place in range(5, 40, 5):
         write_images(tmp_path / "truth", [masks[place].astype(np.uint8)], first=first + place)
-    assert command("segment", tmp_path / "frames", "--groundtruth", tmp_path / "truth", "--out", tmp_path / "o")[0] == 0
+    assert (
+        command("segment", tmp_path / "frames", "--groundtruth", tmp_path / "truth", "--out", tmp_path / "o", *part)[0]
+        == 0
+    )
     scores = json.loads((tmp_path / "o/run.json").read_text())["scores"]
     assert scores["f_measure"] > 0.95
+    assert json.loads(command("evaluate", tmp_path / "o", tmp_path / "truth", "--json")[1]) == scores
     assert json.loads(command("evaluate", tmp_path / "exact", tmp_path / "truth", "--json")[1])["f_measure"] == 1
 
 

@@ -87,6 +87,22 @@ def _poisson(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("masks", type=Path, metavar="RESULTS", help="a folder of numbered masks, or a tree of them")
+    parser.add_argument(
+        "groundtruth",
+        type=Path,
+        metavar="GROUNDTRUTH",
+        help="a video folder, a folder of labels, or a dataset's folder",
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    form.add_argument("--format", choices=["csv", "markdown", "latex"], help="print the table in this form")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for a dataset: also write scores, tables and curves here"
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jbgs", description="Background reconstruction and foreground masks.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -106,10 +122,7 @@ def _parser() -> argparse.ArgumentParser:
         _reading(command)
         add_options(command)
         add_setting_options(command)
-    evaluate = add("evaluate", "Score masks against ground truth in CDnet's grey values.")
-    evaluate.add_argument("masks", type=Path, metavar="MASKS", help="a folder of numbered masks")
-    evaluate.add_argument("groundtruth", type=Path, metavar="GROUNDTRUTH", help="a video folder, or a folder of labels")
-    evaluate.add_argument("--json", action="store_true", help="print JSON in place of a table")
+    _evaluate(add("evaluate", "Score the masks of one video, or of a whole dataset, against ground truth."))
     return parser
 
 

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import rich.table
+from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from jbgs.cli.process import printable, say
+from jbgs.evaluation.formats import Table
 from jbgs.io.clip import Damage, notices
 from jbgs.runtime.monitor import Listener
 
@@ -19,6 +22,14 @@ def console(stderr: bool = False) -> Console:
     """Prints users' text as it is, without reading markup in it."""
     terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if terminal else 160)
+
+
+def print_table(table: Table) -> None:
+    """A table of scores, on standard output."""
+    shown = rich.table.Table(*map(printable, table.header), title=table.title, caption=table.note, box=box.SIMPLE_HEAD)
+    for row in table.rows:
+        shown.add_row(*map(printable, row))
+    console().print(shown)
 
 
 def announce(record: dict[str, Any], out: Path) -> None:

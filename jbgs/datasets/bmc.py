@@ -5,11 +5,9 @@ import re
 from pathlib import Path
 
 from jbgs.datasets.truth import label_places, truth_of_files
-from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
+from jbgs.datasets.video import Dataset, Footage, Video, find_folders
 from jbgs.io.clip import clip_of_images, open_clip
 from jbgs.io.folders import numbered_images
-
-_NAMES = [f"Video_{n:03d}" for n in range(1, 10)]
 
 
 def _open(folder: Path) -> Footage:
@@ -24,18 +22,16 @@ def find_videos(root: Path) -> list[Video]:
     folders = find_folders(
         root.resolve(), 3, lambda p: bool(re.fullmatch(r"Video_\d+", p.name)) and not (p / p.name).is_dir()
     )
-    return [Video(folder.name, folder.name, functools.partial(_open, folder)) for folder in folders]
+    return [
+        Video(p.name, p.name, functools.partial(_open, p), (p / "color", p / "private_truth", p / f"{p.name}.avi"))
+        for p in folders
+    ]
 
 
-BMC = Benchmark(
+BMC = Dataset(
     title="BMC 2012",
-    find=find_videos,
+    find=lambda root, _: find_videos(root),
     how_to_get="Download the nine real videos from http://backgroundmodelschallenge.eu/ into one folder.",
     video_count=9,
-    published=dict(zip(_NAMES, [0.81, 0.72, 0.78, 0.78, 0.60, 0.73, 0.32, 0.84, 0.77], strict=True)),
-    published_two_class=dict(
-        zip([*_NAMES, "overall"], [0.90, 0.86, 0.89, 0.89, 0.80, 0.87, 0.51, 0.92, 0.89, 0.84], strict=True)
-    ),
-    averages={"overall": (None, 0.71)},
-    published_seconds={"Video_009": (197, 578)},
+    categories=[f"Video_{n:03d}" for n in range(1, 10)],
 )

@@ -1,12 +1,13 @@
 """CDnet 2014: `<category>/<video>/` with `input/`, `groundtruth/` and `temporalROI.txt`."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from jbgs.datasets.truth import Truth, label_places, truth_of_files
-from jbgs.datasets.video import Benchmark, Footage, Video, find_folders
+from jbgs.datasets.video import Dataset, Footage, Video, find_folders
 from jbgs.errors import InputError
 from jbgs.io.clip import clip_of_images
 from jbgs.io.folders import numbered_images
@@ -22,7 +23,16 @@ def _scored_range(path: Path) -> range:
     return range(int(match[1]), int(match[2]) + 1)
 
 
-def video_folder(folder: Path) -> Path:
+def holds_labels(folder: Path) -> bool:
+    """Whether this is the ground truth of one video, and not a dataset's folder."""
+    if (folder / "groundtruth").is_dir() or not folder.is_dir():
+        return True
+    with contextlib.suppress(InputError):
+        return bool(numbered_images(folder)) and not find_videos(folder)
+    return False
+
+
+def _video_folder(folder: Path) -> Path:
     """The folder that would hold `input/` and `temporalROI.txt`, given itself or its `groundtruth/`."""
     is_inner = folder.resolve().name == "groundtruth" and not (folder / "groundtruth").is_dir()
     return folder.resolve().parent if is_inner else folder
@@ -36,7 +46,7 @@ def open_truth(folder: Path, numbers: Sequence[int] | None = None, kept: slice =
         numbers: The frames' own numbers, in order. By default they are those in the video's `input/`.
         kept: The part of these frames that is segmented.
     """
-    video, labelled = video_folder(folder), folder / "groundtruth" if (folder / "groundtruth").is_dir() else folder
+    video, labelled = _video_folder(folder), folder / "groundtruth" if (folder / "groundtruth").is_dir() else folder
     labels = numbered_images(labelled)
     if (video / "input").is_dir():
         # The labels go by the numbers in `input/`, also when the frames come from a copy, such as a video file.
@@ -64,33 +74,22 @@ def _open(folder: Path) -> Footage:
 def find_videos(root: Path) -> list[Video]:
     """The videos under `root`. The folder above each is its category."""
     folders = find_folders(root.resolve(), 3, lambda p: (p / "input").is_dir() or (p / "groundtruth").is_dir())
-    return [Video(folder.name, folder.parent.name, functools.partial(_open, folder)) for folder in folders]
+    return [
+        Video(
+            p.name, p.parent.name, functools.partial(_open, p), (p / "input", p / "groundtruth", p / "temporalROI.txt")
+        )
+        for p in folders
+    ]
 
 
-CDNET = Benchmark(
+CDNET = Dataset(
     title="CDnet 2014",
-    find=find_videos,
+    find=lambda root, _: find_videos(root),
     how_to_get="Download dataset2014.zip from changedetection.net and unpack it, or pass --download.",
     url="http://jacarini.dinf.usherbrooke.ca/static/dataset/dataset2014.zip",
     video_count=53,
-    published={
-        "badWeather": 0.8337,
-        "baseline": 0.8959,
-        "cameraJitter": 0.9230,
-        "dynamicBackground": 0.6225,
-        "intermittentObjectMotion": 0.8231,
-        "lowFramerate": 0.6771,
-        "nightVideos": 0.5172,
-        "PTZ": 0.8000,
-        "shadow": 0.8947,
-        "thermal": 0.7999,
-        "turbulence": 0.8382,
-    },
-    averages={"overall": (None, 0.7841)},
-    published_seconds={
-        "highway": (173, 7),
-        "blizzard": (783, 125),
-        "zoomInZoomOut": (2716, 5),
-        "continuousPan": (14221, 37),
-    },
-)
+    categories=(
+        "badWeather", "baseline", "cameraJitter", "dynamicBackground", "intermittentObjectMotion", "lowFramerate",
+        "nightVideos", "PTZ", "shadow", "thermal", "turbulence",
+    ),
+)  # fmt: skip

@@ -14,12 +14,11 @@ from PIL import Image
 
 from jbgs import metrics
 from jbgs.datasets.truth import Truth
-from jbgs.datasets.video import Benchmark, Footage, Video
+from jbgs.datasets.video import Dataset, Footage, Video, stamp
 from jbgs.errors import InputError
 from jbgs.io.clip import open_clip
 from jbgs.io.parts import reading
 from jbgs.io.stacks import NpyWriter
-from jbgs.io.workspace import fingerprint
 
 Example = tuple[UInt8[np.ndarray, "side side 3"], Bool[np.ndarray, "side side"] | None]
 """An image, with its mask if it belongs to the test set."""
@@ -105,8 +104,7 @@ def _convert(examples: Iterator[Example], side: int, folder: Path) -> None:
 
 
 def _open(name: str, files: list[Path], read: Callable[[list[Path]], Iterator[Example]], cache: Path) -> Footage:
-    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    folder = cache / f"{name}-{fingerprint(stamps)}"
+    folder = cache / f"{name}-{stamp(files)}"
     cache.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
@@ -125,19 +123,18 @@ def find_sets(root: Path, cache: Path) -> list[Video]:
         "ShapeStacks": ([p for train in splits for p in sorted(train.parent.glob("*.txt"))], _shapestacks),
     }
     return [
-        Video(name, name, functools.partial(_open, name, files, read, cache))
+        Video(name, name, functools.partial(_open, name, files, read, cache), tuple(files))
         for name, (files, read) in sources.items()
         if files
     ]
 
 
-def image_sets(cache: Path) -> Benchmark:
-    return Benchmark(
-        title="Image sets",
-        find=functools.partial(find_sets, cache=cache),
-        how_to_get="Unpack any of these into one folder: https://www.robots.ox.ac.uk/~vgg/data/clevrtex/, "
-        "https://github.com/deepmind/multi_object_datasets, https://ogroth.github.io/shapestacks/.",
-        video_count=3,
-        published={"ClevrTex": 0.78, "ObjectsRoom": 0.84, "ShapeStacks": 0.83},
-        averages={},
-    )
+IMAGE_SETS = Dataset(
+    title="Image sets",
+    find=find_sets,
+    how_to_get="Unpack any of these into one folder: https://www.robots.ox.ac.uk/~vgg/data/clevrtex/, "
+    "https://github.com/deepmind/multi_object_datasets, https://ogroth.github.io/shapestacks/.",
+    video_count=3,
+    categories=SIDES.keys(),
+    averages={},
+)

@@ -6,11 +6,11 @@ images of a video are surveyed first. That gives one table from values to labels
 
 import dataclasses
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from jbgs.errors import InputError
 from jbgs.io.images import read_image
@@ -20,6 +20,8 @@ Labels = UInt8[np.ndarray, "height width"]
 """In the grey values of `jbgs.metrics`."""
 Table = UInt8[np.ndarray, " 256"]
 """The label of each brightness."""
+Mask = tuple[Bool[np.ndarray, "height width"], Float[np.ndarray, "height width"] | None]
+"""The foreground, and for graded masks each pixel's score: the odds of its brightness, taken as a probability."""
 
 _VALUES = np.arange(256)
 _GREYS = SHADOW, OUTSIDE, UNKNOWN
@@ -88,12 +90,12 @@ class _Survey:
         return np.flatnonzero(is_drawn).tolist()
 
 
-def _survey(files: Collection[Path]) -> _Survey:
+def _survey(images: Iterable[tuple[Path, tuple[np.ndarray, np.ndarray]]]) -> _Survey:
+    """Of each file's brightness and colours."""
     pixels, plain, coloured = np.zeros((3, 256), np.int64)
     examples: dict[int, Path] = {}
     first: tuple[Path, tuple[int, ...]] | None = None
-    for path in files:
-        image, colours = _brightness(path)
+    for path, (image, colours) in images:
         if image.shape != (first := first or (path, image.shape))[1]:
             raise InputError(f"{path}: has another size than {first[0].name}")
         pixels += (counts := _histogram(image))
@@ -139,22 +141,32 @@ def _label_table(survey: _Survey) -> Table:
     return np.array(list(labels.values()), np.uint8)[nearest]
 
 
-def _mask_table(survey: _Survey) -> Table:
-    """Grey masks may be probabilities or show shadows, so only the brighter half counts."""
-    is_grey = survey.top >= _MID_GREY and not survey.coloured.any()
+def _meaning(survey: _Survey, is_probability: bool = False) -> Callable[[np.ndarray], Mask]:
+    """Grey masks may be probabilities or show shadows, so only their brighter half counts. Others are like labels."""
     # Some frames in 0 and 1 among others in 0 and 255 are as unclear as they are in labels.
-    if is_grey and survey.examples.keys() != {1, 255}:
-        return np.where(_VALUES > _MID_GREY, MOTION, STATIC).astype(np.uint8)
-    return _label_table(survey)
+    is_grey = survey.top >= _MID_GREY and not survey.coloured.any() and survey.examples.keys() != {1, 255}
+    if not (is_grey or is_probability):
+        is_foreground = _label_table(survey) == MOTION
+        return lambda image: (is_foreground.take(image), None)
+    is_graded = len(survey.examples.keys() - {_MID_GREY}) > 1
+    odds = (_VALUES / np.maximum(255 - _VALUES, 1e-3)).astype(np.float32)
+    return lambda image: (image > _MID_GREY, odds.take(image) if is_graded else None)
 
 
 def label_reader(files: Collection[Path]) -> Callable[[Path], Labels]:
     """A reader for the ground-truth images of one video. Its first call reads them all, and names a bad one."""
-    table = functools.cache(lambda: _label_table(_survey(files)))
+    table = functools.cache(lambda: _label_table(_survey((path, _brightness(path)) for path in files)))
     return lambda path: table().take(_brightness(path)[0])
 
 
-def mask_reader(files: Collection[Path]) -> Callable[[Path], Bool[np.ndarray, "height width"]]:
+def mask_reader(files: Collection[Path]) -> Callable[[Path], Mask]:
     """A reader for a method's masks of one video."""
-    is_foreground = _mask_table(_survey(files)) == MOTION
-    return lambda path: is_foreground.take(_brightness(path)[0])
+    meaning = _meaning(_survey((path, _brightness(path)) for path in files))
+    return lambda path: meaning(_brightness(path)[0])
+
+
+def mask_meaning(
+    name: str, images: UInt8[np.ndarray, "frame height width"], is_probability: bool
+) -> Callable[[np.ndarray], Mask]:
+    """The same for grey masks that are in memory."""
+    return _meaning(_survey((Path(name), (image, np.zeros(0, np.uint8))) for image in images), is_probability)

@@ -6,7 +6,7 @@ and thresholds are multiples of the noise that such a running mean leaves, so no
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,31 +19,31 @@ from jbgs.dfs.fixed_share import Problem, Sharing
 from jbgs.ops.fusion import unfused
 from jbgs.ops.tv import total_variation, tv_prox
 from jbgs.ops.windows import box_mean, dilate, local_max
-from jbgs.settings import settings, static
+from jbgs.settings import Count, NotNegative, Positive, Within, settings, static
 
 CELL = 16
 """Each square of this side has its own foreground weights, from the loss on it and its eight neighbours."""
 
 
-@settings
+@settings(tag="dfs.adaptive")
 class Adaptive:
     """The default form of DFS. It needs no tuning from 0.2 to 200 photons a pixel, and finds dark objects too."""
 
-    memory: float = 300.0
+    memory: Annotated[float, Within(1)] = 300.0
     """The most frames that the background averages, at 1 count a pixel. It shrinks with the light."""
-    step_size: float = 0.13
+    step_size: Positive = 0.13
     """The foreground's η at 1 count a pixel. It grows with the light."""
-    background_penalty: float = 1.0
+    background_penalty: NotNegative = 1.0
     """τ_β, in deviations of the background's noise."""
-    foreground_penalty: float = 1.5
+    foreground_penalty: NotNegative = 1.5
     """τ_φ, in deviations of the foreground's noise."""
-    soft_threshold: float = 0.2
+    soft_threshold: NotNegative = 0.2
     """What the foreground loses in each frame, in deviations of its noise."""
-    mask_threshold: float = 1.2
+    mask_threshold: NotNegative = 1.2
     """The foreground, in deviations of its noise, above which a pixel is in the mask."""
-    skew: float = 1.8
+    skew: NotNegative = 1.8
     """Lowers the threshold for dark objects in dim light, where counts stray less far down than up."""
-    sensitivity: float = 1.0
+    sensitivity: Positive = 1.0
     """Divides the mask's threshold."""
     background_sharing: Sharing = Sharing(0.3, 0.001)
     """How the background's experts are weighted."""
@@ -53,7 +53,7 @@ class Adaptive:
     """Φ for the background: the drifts to try."""
     foreground_dynamics: Dynamics = static(default=compass(1))
     """Φ for the foreground: the motions of objects to try."""
-    iterations: int = static(default=3)
+    iterations: Count = static(default=3)
     """The FISTA iterations of each proximal step."""
 
 
@@ -61,7 +61,9 @@ class AdaptiveState(NamedTuple):
     """What `Adaptive` carries from one frame to the next."""
 
     background: fixed_share.State
+    """The experts of the background."""
     foreground: fixed_share.State
+    """The experts of the foreground."""
     support: Float[Array, "*batch height width"]
     """The number of frames behind each pixel of the background."""
     dissent: Float[Array, "*batch height width"]

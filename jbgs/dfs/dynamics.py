@@ -35,7 +35,7 @@ def _interpolate(shifts: Float[np.ndarray, " expert"], axis: int, padded: Array)
     return result
 
 
-@settings
+@settings(tag="dfs.shifts")
 class Shifts:
     """Translations. Parts of a pixel are interpolated to fourth order, as bilinear blur would add up."""
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from jbgs.ops.fusion import unfused
-from jbgs.settings import settings, static
+from jbgs.settings import NotNegative, Share, settings, static
 
 Estimate = Float[Array, "*shape"]
 Experts = Float[Array, "expert *shape"]
@@ -29,13 +29,13 @@ class Problem(NamedTuple):
     """Brings one expert's weights to a shape that broadcasts against its estimate."""
 
 
-@settings
+@settings(tag="dfs.sharing")
 class Sharing:
     """How weight passes between experts."""
 
-    rate: float = 0.1
+    rate: NotNegative = 0.1
     """η, on the loss of a whole observation."""
-    share: float = 0.01
+    share: Share = 0.01
     """λ: about the share of steps at which the best dynamics change."""
     inherit: bool = static(default=False)
     """Share estimates along with weights, so that an expert that was wrong starts again from the mixture."""

@@ -13,18 +13,18 @@ from jbgs.dfs.dynamics import Dynamics, compass
 from jbgs.dfs.estimates import Estimates, Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem, Sharing
 from jbgs.ops.tv import total_variation, tv_prox
-from jbgs.settings import settings, static
+from jbgs.settings import Count, NotNegative, Positive, settings, static
 
 
-@settings
+@settings(tag="dfs.bank")
 class Bank:
     """The experts of the background or of the foreground."""
 
-    step_size: float
+    step_size: NotNegative
     """η_t is the larger of this and 1/(t + 10). Larger first steps would blow up dark pixels."""
-    penalty: float
+    penalty: NotNegative
     """τ of equations 8 and 9."""
-    lower: float
+    lower: NotNegative
     """The least value in B or F."""
     dynamics: Dynamics = static()
     """Φ: the motion that each expert assumes."""
@@ -32,7 +32,7 @@ class Bank:
     """How the experts are weighted."""
 
 
-@settings
+@settings(tag="dfs.published")
 class Published:
     """Algorithm 1. The paper gives no constants; these suit its experiment, with about 1.5 counts a pixel."""
 
@@ -40,13 +40,13 @@ class Published:
     """The N₁ experts of the background β."""
     foreground: Bank = Bank(0.2, 0.15, 0.0, compass(1))
     """The N₂ experts of the foreground φ."""
-    stability: float = 0.01
+    stability: Positive = 0.01
     """γ of equations 5 and 7."""
-    soft_threshold: float = 0.02
+    soft_threshold: NotNegative = 0.02
     """The counts that the foreground loses in each frame, which keeps it sparse."""
-    mask_threshold: float = 1.0
+    mask_threshold: NotNegative = 1.0
     """The foreground, in counts, above which a pixel is in the mask."""
-    iterations: int = static(default=3)
+    iterations: Count = static(default=3)
     """The FISTA iterations of each proximal step."""
 
 
@@ -54,7 +54,9 @@ class PublishedState(NamedTuple):
     """What `Published` carries from one frame to the next."""
 
     background: fixed_share.State
+    """The experts of the background."""
     foreground: fixed_share.State
+    """The experts of the foreground."""
     time: Float[Array, "*batch"]
     """t: the frames so far."""
 

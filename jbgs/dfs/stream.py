@@ -15,6 +15,7 @@ from jbgs.errors import InputError
 
 Config = Adaptive | Published
 State = AdaptiveState | PublishedState
+"""The state of either form."""
 DEFAULT = Adaptive()
 MAX_COUNT = 1e12
 """No detector counts more, and the squares of much larger values overflow float32."""

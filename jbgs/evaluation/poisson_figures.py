@@ -33,9 +33,14 @@ def _curves(panels: dict[str, dict[str, np.ndarray]]) -> Figure:
     return figure
 
 
+def _by_expert(weights: Any) -> dict[str, np.ndarray]:
+    names = _COMPASS if weights.shape[1] == len(_COMPASS) else [f"expert {i}" for i in range(weights.shape[1])]
+    return dict(zip(names, weights.T, strict=True))
+
+
 def figures(scene: PhotonScene, study: Study) -> Iterator[tuple[str, Figure]]:
     """Each figure with its file name."""
-    early, late, estimates = len(scene.counts) // 4, len(scene.counts) * 37 // 40, study.published
+    early, late, estimates = len(scene.counts) // 4, len(scene.counts) * 37 // 40, study.estimates
     background, counts = scene.backgrounds[early], scene.counts[early]
     pictures = {
         "Background": background,
@@ -57,5 +62,5 @@ def figures(scene: PhotonScene, study: Study) -> Iterator[tuple[str, Figure]]:
         "background weights": estimates.background_weights,
         "foreground weights": estimates.foreground_weights,
     }
-    yield "weights.png", _curves({label: dict(zip(_COMPASS, w.T, strict=True)) for label, w in banks.items()})
+    yield "weights.png", _curves({label: _by_expert(w) for label, w in banks.items()})
     yield "regret.png", _curves({"regret against the true scene": study.regrets})

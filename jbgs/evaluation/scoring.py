@@ -1,6 +1,7 @@
 """Scoring masks against ground truth, on the host."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from jbgs.datasets.cdnet import open_truth
 from jbgs.datasets.labels import mask_reader
 from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
+from jbgs.evaluation import curves
 from jbgs.io.folders import numbered_images
 from jbgs.io.parts import reading
 from jbgs.runtime.overlap import read_ahead
@@ -21,15 +23,15 @@ _confusion = jax.jit(lambda mask, labels: jax.numpy.stack(metrics.confusion(mask
 
 
 class Tally:
-    """Confusion counts over the labelled frames of one video."""
+    """Confusion counts over the labelled frames of one video, and if wanted its precision-recall curve."""
 
-    needs_scores = False
-
-    def __init__(self, truth: Truth) -> None:
+    def __init__(self, truth: Truth, with_curve: bool = False) -> None:
+        self.needs_scores, self._histogram = with_curve, np.zeros((), np.int64)
         self.truth, self._seen = truth, set[int]()
         self._counts = np.zeros(len(metrics.Counts._fields), np.int64)
 
     def add(self, index: int, mask: Bool[np.ndarray, "height width"], score: np.ndarray | None = None) -> None:
+        """Count the frame at this place in the clip, if it is labelled."""
         if index in self.truth.frames:
             labels = self.truth.read(index)
             if labels.shape != mask.shape:
@@ -38,6 +40,8 @@ class Tally:
                     "{}: frame {} is labelled at {}, but its mask is {}".format(self.truth.name, index + 1, *sizes)
                 )
             self._counts += np.asarray(_confusion(mask, labels))
+            if self.needs_scores and score is not None:
+                self._histogram = self._histogram + curves.histogram(score, labels)
             self._seen.add(index)
 
     def scores(self) -> dict[str, Any]:
@@ -53,7 +57,7 @@ class Tally:
             "f_measure_two_class": metrics.two_class_f_measure(counts),
             "scored_frames": len(self._seen),
             "counts": counts._asdict(),
-        }
+        } | ({"curve": curves.curve(self._histogram)} if self._histogram.ndim else {})
 
 
 def _masks_in(folder: Path) -> Path:
@@ -62,20 +66,30 @@ def _masks_in(folder: Path) -> Path:
 
 def truth_for_masks(folder: Path, groundtruth: Path) -> Truth:
     """The truth in `groundtruth` of the frames that the masks in `folder` were made from."""
-    numbers, record = list(numbered_images(_masks_in(folder))), _masks_in(folder).resolve().parent / "run.json"
-    if record.exists() and _masks_in(folder).resolve().name == "masks":
-        # jbgs numbers its masks from 1, whatever the frames are called.
-        with reading(record):
-            numbers = json.loads(record.read_bytes()).get("frame_numbers") or numbers
-    return open_truth(groundtruth, numbers)
+    masks, record = _masks_in(folder).resolve(), {}
+    numbers: Sequence[int] = list(numbered_images(_masks_in(folder)))
+    # jbgs numbers its masks from 1, whatever the frames are called and whichever of them it was given.
+    if masks.name == "masks" and (path := masks.with_name("run.json")).exists():
+        with reading(path):
+            record = dict(json.loads(path.read_bytes()))
+    if "recording_frames" not in record:
+        return open_truth(groundtruth, numbers)
+    if record["damage"]:
+        raise InputError(f"{path}: says that the input was damaged, and scores need every frame")
+    kept = slice(record["start"] - 1, record["end"], record["step"])
+    # The count of a video's frames is only what its header says, so for a whole one the masks know better.
+    count = (
+        len(numbers) if kept == slice(0, None, 1) and record["frames"] == len(numbers) else record["recording_frames"]
+    )
+    return open_truth(groundtruth, record["frame_numbers"] or range(1, count + 1), kept)
 
 
-def score_folder(folder: Path, truth: Truth) -> dict[str, Any]:
+def score_folder(folder: Path, truth: Truth, with_curve: bool = False) -> dict[str, Any]:
     """Score a folder of numbered masks. One for each frame pair up in order, and fewer by the frames' numbers."""
-    files, tally = numbered_images(_masks_in(folder)), Tally(truth)
+    files, tally = numbered_images(_masks_in(folder)), Tally(truth, with_curve)
     numbers = truth.numbers if len(truth.numbers) not in (0, len(files)) else list(files)
     wanted = {place: files[n] for place, n in enumerate(numbers) if place in truth.frames and n in files}
     read = mask_reader(wanted.values())
     for place, mask in read_ahead((place, read(path)) for place, path in wanted.items()):
-        tally.add(place, mask)
+        tally.add(place, *mask)
     return tally.scores()

@@ -69,6 +69,8 @@ class SegmentJob(Job):
     masks_folder: str | None = None
     sample: bool = False
     """Write `sample.png`, which needs a scorer."""
+    keep_model: bool = False
+    """With `force`: another job has just learnt this model anew, so it is not learnt once more."""
 
     command = "segment"
     possible_results = (*(export.result for export in EXPORTS.values()), MODEL, LOSSES, SAMPLE)
@@ -110,7 +112,7 @@ class SegmentJob(Job):
         else:
             clip = self.training_clip or self.clip
             (model, losses, _), origin = learn_once(
-                clip, self.method, self.options, self.out, monitor, self.force, check_labels
+                clip, self.method, self.options, self.out, monitor, self.force and not self.keep_model, check_labels
             )
         with monitor.stage("compile"):
             outputs, options = self._outputs(results), self.options

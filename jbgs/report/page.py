@@ -57,7 +57,7 @@ def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, f"{value:.5g}" if isinstance(value, float) else value
         return
     for key, item in value.items():
-        if key != "type" and item is not None:
+        if key not in ("type", "curve") and item is not None:
             yield from _flatten(item, f"{name}.{key}" if name else key)
 
 
