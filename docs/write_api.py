@@ -80,7 +80,8 @@ class _Text(str):
 
 def _prose(docstring: str | None) -> str:
     """A docstring as Markdown: its arguments become a list."""
-    text, _, arguments = inspect.cleandoc(docstring or MISSING).partition("\nArgs:\n")
+    text = inspect.cleandoc(docstring or MISSING).replace("\nReturns:\n    ", "\nReturns: ")
+    text, _, arguments = text.partition("\nArgs:\n")
     arguments = re.sub(r"^    (\w+):", r"- `\1`:", arguments, flags=re.MULTILINE).replace("\n        ", "\n  ")
     return f"{text}\n{arguments}".strip()
 
