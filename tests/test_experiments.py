@@ -183,16 +183,19 @@ def test_a_copy_of_each_script_runs_a_users_method_and_evaluate_agrees(tree, tmp
     assert (evaluated["dataset"], evaluated["categories"]) == (table["dataset"], table["categories"])
 
 
-def test_the_poisson_script_takes_settings_of_either_form(tmp_path, capsys):
+def test_the_poisson_script_draws_its_figures_and_takes_settings_of_either_form(tmp_path, capsys):
     mine = edited(
         "poisson", tmp_path, "150, 150", "48, 64", "background_dynamics=DRIFTS, foreground_dynamics=MOTIONS", ""
     )
     assert script(mine, "--set", "stabilty=1") == 1 and "stability" in capsys.readouterr().err
-    changes = "--set", "mask_threshold=1e6", "--set", "memory=50", "--force"
+    changes = "--set", "foreground.penalty=0.16", "--set", "memory=50", "--force"
     assert script(mine, "--out", tmp_path / "out", "--frames", 120, *changes) == 0
     table = scores(tmp_path / "out")
-    assert table["methods"]["DFS as published"]["f_measure"] == 0 < table["methods"]["DFS, adaptive"]["f_measure"]
-    assert table["settings_by_method"]["DFS, adaptive"]["memory"] == 50 and (tmp_path / "out/figure4.png").exists()
+    published, still, *others = table["methods"].values()
+    assert published["f_measure"] > still["f_measure"] and len(others) == 2
+    assert table["settings"]["foreground"]["penalty"] == 0.16
+    assert table["settings_by_method"]["DFS, adaptive"]["memory"] == 50
+    assert {path.stem for path in tmp_path.glob("out/*.png")} == {"weights", "regret", *(f"figure{n}" for n in "1234")}
 
 
 def test_without_a_dataset_it_says_how_to_get_one(dataset, tmp_path, capsys):

@@ -7,7 +7,6 @@ from support import f_measure, read_masks, snapshot
 
 import jbgs
 from jbgs import dfs
-from jbgs.cli import poisson_experiment
 from jbgs.datasets.synthetic import photon_scene
 from jbgs.jobs import poisson as poisson_job
 from jbgs.jobs.lifecycle import run_job
@@ -77,10 +76,3 @@ def test_real_detector_units_become_counts(command, shared, tmp_path):
     assert command("poisson", shared / "photon/calcium_imaging.tif", "--out", tmp_path)[0] == 0
     assert 40 < json.loads((tmp_path / "run.json").read_text())["gain"] < 65
     assert 15 < np.load(tmp_path / "background.npy")[100:].mean() < 40
-
-
-def test_the_experiment_draws_its_figures_and_tabulates_its_baselines(tmp_path):
-    assert poisson_experiment.main("", ["--out", str(tmp_path), "--frames", "60"]) == 0
-    assert {path.stem for path in tmp_path.glob("*.png")} == {"weights", "regret", *(f"figure{n}" for n in range(1, 5))}
-    methods = json.loads((tmp_path / "scores.json").read_text())["methods"]
-    assert len(methods) == 4 and methods["DFS as published"]["f_measure"] > methods["DFS without dynamics"]["f_measure"]

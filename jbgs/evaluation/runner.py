@@ -38,6 +38,12 @@ def failure(error: BaseException) -> Outcome:
     return {"error": str(error).partition("\n")[0] or type(error).__name__}
 
 
+def _reused(record: dict[str, Any]) -> str | None:
+    if record.get("reused"):
+        return "result"
+    return "model" if record.get("model_origin") == "reused" else None
+
+
 def _side_by_side(work: Callable[[Video], None], videos: Sequence[Video], devices: Sequence[Any]) -> None:
     """Work through the videos, with one on each device at a time."""
     pending: queue.SimpleQueue[Video | None] = queue.SimpleQueue()
@@ -118,9 +124,7 @@ class Runner:
                 outcome, reused = failure(error), None
             else:
                 outcome = {"category": video.category, **record["scores"]} | {x: record.get(x) for x in _KEPT}
-                reused = (
-                    "result" if record.get("reused") else "model" if record.get("model_origin") == "reused" else None
-                )
+                reused = None if self.force else _reused(record)
             self._outcomes.put(run, video, outcome)
             self.finished(run, video, outcome, reused)
             self._publish()
