@@ -9,6 +9,7 @@ from own_method import TwoMedians
 from support import backdrop, f_measure, fast_model, read_masks, scene, snapshot, with_noise
 
 import jbgs
+from jbgs.runtime.matching import shows_scene
 
 FRAMES, TRUTH = scene()
 OTHER = FRAMES[:, ::-1, ::-1]
@@ -58,6 +59,12 @@ def test_busy_dim_and_partly_other_footage_is_not_refused(case):
     for frames in (busy, with_noise(FRAMES * 0.3), FRAMES.mean(axis=3).astype(np.uint8), mixed):
         masks = jbgs.segment(frames, case.colour).masks
     np.testing.assert_array_equal(masks[35:], jbgs.segment(FRAMES, case.colour).masks[35:])
+
+
+def test_a_background_of_noise_without_marks_is_no_other_scene():
+    noise = np.random.default_rng(0).integers(0, 256, FRAMES.shape[1:], np.uint8)
+    assert shows_scene(FRAMES[0], noise, np.zeros(TRUTH.shape[1:], bool)) is None
+    assert shows_scene(FRAMES[0], OTHER[0], np.zeros(TRUTH.shape[1:], bool)) is False
 
 
 def test_a_subtractor_warns_of_another_scene():

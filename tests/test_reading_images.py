@@ -103,6 +103,7 @@ def test_names_are_ordered_by_the_value_of_their_numbers(names, tmp_path):
         ("f1.png f2.png f3.png", "f.jpg"),
         ("f1.png f2.png f3.png", "film.mp4"),
         ("shot.png shot_(1).png shot_(2).png shot_(3).png", ""),
+        ("f1.png f2_door.png f3.png f4.png", "f3_copy.png"),
         ("a.png b.png c.png", ""),
         ("day1.png day2.png day3.png night1.png night2.png", ""),
         ("a1.mp4 a2.mp4", "a1.jpg a2.jpg roi.png"),

@@ -165,6 +165,14 @@ def test_a_hole_is_located_and_the_frames_after_it_keep_their_times(name, tmp_pa
         list(clip.whole())
 
 
+def test_a_whole_frame_lost_just_before_a_key_frame_is_not_taken_for_a_join(tmp_path):
+    path = write_video(tmp_path / "a.ts", np.repeat(FRAMES[:1], 24, axis=0), g="8", bf="0")
+    data, lost = path.read_bytes(), packets(path)[15].pos
+    path.write_bytes(data[:lost] + data[lost + 188 :])
+    clip = jbgs.open_clip(path)
+    assert len(stored(clip)) == 23 and abs(clip.damage[0].first_frame - 16) <= 3
+
+
 @pytest.mark.parametrize("name", KINDS)
 def test_a_video_cut_at_any_byte_gives_the_frames_before_the_cut(name, tmp_path):
     whole, data = stored(path := written(tmp_path, name)), path.read_bytes()
@@ -205,9 +213,8 @@ def test_a_playlist_is_its_segments_even_if_it_was_never_closed(tmp_path):
     (tmp_path / "b2.ts").replace(tmp_path / "a2.ts")
     assert jbgs.open_clip(path).digest != before
     (tmp_path / "a2.ts").unlink()
-    assert [(damage.first_frame, damage.cause) for damage in jbgs.open_clip(path).damage] == [
-        (17, "frames are missing")
-    ]
+    (damage,) = jbgs.open_clip(path).damage
+    assert damage.last_frame == 17 and "frames are missing" in damage.cause
 
 
 @pytest.mark.parametrize(

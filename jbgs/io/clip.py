@@ -191,7 +191,8 @@ class Clip:
             for part in parts[:: math.ceil(len(parts) / count)]:
                 with reading(part.file):
                     images = part.sample(math.ceil(count / len(parts))) if part.sample else ()
-                    yield from (check_frame(image, part.file) for image in images)
+                    # A file of another size is an error of the full pass.
+                    yield from (check_frame(x, part.file) for x in images if x.shape[:2] == self.size)
         else:
             positions = np.linspace(0, self.count - 1, count).round().astype(int).tolist()
             yield from (image for _, image in self.take(positions))

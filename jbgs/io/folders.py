@@ -63,10 +63,18 @@ def _without_strays(files: list[Path]) -> list[Path]:
         return files
     suffix = files[patterns.index(usual)].suffix
 
+    taken = {tuple(map(int, _numbers(path))) for path, pattern in zip(files, patterns, strict=True) if pattern == usual}
+    least, greatest = min(taken), max(taken)
+
     def belongs(path: Path, pattern: str) -> bool:
+        if pattern == usual or counts[pattern] > min(2, most // 10 + 1):
+            return True
         # Some programs number from the second file on: `run`, `run (1)`, `run (2)`.
         is_first = path.suffix == suffix and re.fullmatch(re.escape(pattern) + r"[\W_]+x?#\)?", usual) is not None
-        return is_first or pattern == usual or counts[pattern] > min(2, most // 10 + 1)
+        # A frame may have been given a note: `f1`, `f2 door opens`, `f3`.
+        number = tuple(map(int, _numbers(path)))[: len(least)]
+        fills_gap = pattern.startswith(usual) and least < number < greatest and number not in taken
+        return is_first or fills_gap
 
     return [path for path, pattern in zip(files, patterns, strict=True) if belongs(path, pattern)]
 

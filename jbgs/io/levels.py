@@ -27,13 +27,13 @@ _NOISE_SPAN = 40
 
 
 def _sample(clip: Clip) -> Sample:
-    rows = []
+    (height, width), rows = clip.size, []
+    # At random, since a grid could fall on a pattern of the sensor.
+    size = 3 * height * width
+    places = np.random.default_rng(0).choice(size, min(size, _SAMPLE_PIXELS), replace=False)
+    y, x = np.divmod(places // 3, width)
     for frame in clip.sample(_SAMPLE_FRAMES):
-        height, width, colours = frame.shape
-        # At random, since a grid could fall on a pattern of the sensor.
-        size = height * width * colours
-        places = np.random.default_rng(0).choice(size, min(size, _SAMPLE_PIXELS), replace=False)
-        y, x, colour = np.unravel_index(places, frame.shape)
+        colour = places % frame.shape[2]
         rows.append(np.stack([frame[y, x, colour], frame[y, (x + 1) % width, colour]], axis=-1))
     sample = np.array(rows or [clip.first.reshape(-1, 1).repeat(2, axis=1)], np.float64)
     # No-data values near the largest float would overflow in a difference.
@@ -60,7 +60,8 @@ def _without_fill(sample: Sample) -> Sample:
         low, high = _range(inner, 0.02) if len(inner) else (0, 0)
         if low == high:
             break
-        fills = [end for end in ends if max(low - end, end - high) > high - low and np.mean(values == end) > _TAIL]
+        far = [end for end in ends if max(low - end, end - high) > (high - low) / 3]
+        fills = [end for end in far if np.mean(values == end) > _TAIL]
         sample = np.where(np.isin(sample, fills), np.nan, sample)
     return sample
 

@@ -42,14 +42,10 @@ def _stack(series: TiffPageSeries) -> _Stack:
     return _Stack(axes, _in_a_row(first, count) if in_a_row else series, first)
 
 
-def _pages(tiff: TiffFile) -> list[Any]:
-    """The pages before any damage."""
-    pages = []
-    tiff.pages.useframes = False
+def _page(tiff: TiffFile, index: int) -> Any:
+    """A page with all its tags, or None if they are damaged."""
     with contextlib.suppress(Exception):
-        for index in range(len(tiff.pages)):
-            pages.append(tiff.pages.get(index))
-    return pages
+        return tiff.pages.get(index)
 
 
 def _size(page: TiffPage) -> tuple[int, int]:
@@ -74,9 +70,11 @@ def _stacks(tiff: TiffFile, choice: Choice) -> list[_Stack]:
         _size(stack.first) == _size(main.first) and "".join(axis for axis, _ in stack.axes) in ("", *_UNNAMED_AXES)
         for stack in stacks
     )
-    if stacks and (not appended or choice.series or (described and len(stacks) == 1)):
+    if stacks and (not appended or choice.series or (described and len(stacks) == 1 and stacks[0].axes)):
         return stacks
-    pages = [page for page in _pages(tiff) if _size(page) == _size(main.first)]
+    tiff.pages.useframes = False
+    pages = [_page(tiff, index) for index in range(len(tiff.pages))]
+    pages = [page for page in pages if page is None or _size(page) == _size(main.first)]
     return [_Stack([("I", len(pages))], pages, main.first)]
 
 
@@ -173,8 +171,9 @@ def _load(plane: Any, first: TiffPage, path: Path, channel: int | None, raw: boo
 def _ends_properly(tiff: TiffFile) -> bool:
     """Whether the last page that could be found says that it is the last."""
     with contextlib.suppress(Exception):
+        has_data = bool(_page(tiff, len(tiff.pages) - 1).dataoffsets)
         tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        return tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
+        return has_data and tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
     return False
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import io
+import itertools
 import math
 import threading
 from collections.abc import Iterator
@@ -22,9 +23,11 @@ from jbgs.io.parts import BREAKS_OFF, Choice, Part, Stored, UnreadableError, one
 from jbgs.io.pictures import Picture, check_pixels
 
 _PLAYLISTS = {"hls", "dash", "concat"}
-_SPOILT, _LOST = "the picture is damaged", "frames are missing"
+_SPOILT, _LOST = "pictures are damaged or missing", "frames are missing"
 _JOIN_PACKETS = 3
 """Where two transport streams were joined, FFmpeg marks a packet as corrupt, this near before a key frame."""
+_LONGEST_LOSS = 10
+"""A shorter gap, in seconds, shows that such a mark is a loss after all."""
 _FEW_KEYS = 8
 """Fewer key frames than this do not stand for a file."""
 _FFMPEG_LOG = threading.Lock()
@@ -111,11 +114,16 @@ def _survey(path: Path, by_index: bool = False) -> tuple[_Survey, float | None, 
     """Also the mean frame rate, and whether the file is a playlist."""
     with _ffmpeg_warnings() as log, _open(path, by_index) as (container, stream):
         start, packets, shown, keys, corrupt = None, 0, 0, 0, set[int]()
+        due, late = math.inf, -math.inf
         for packet in _packets(container, stream):
+            if packet.dts is not None and packet.duration:
+                late = packets if 0 < (packet.dts - due) * float(packet.time_base) < _LONGEST_LOSS else late
+                due = packet.dts + 1.5 * packet.duration
             if packet.is_keyframe:
                 start, shown = (packets, 0) if start is None else (start, shown)
                 keys += 1
-                corrupt -= set(range(packets - _JOIN_PACKETS, packets))
+                if corrupt and late < packets - _JOIN_PACKETS:
+                    corrupt -= set(range(packets - _JOIN_PACKETS, packets))
             if packet.is_corrupt:
                 corrupt.add(packets)
             packets, shown = packets + 1, shown + (not packet.is_discard)
@@ -190,36 +198,35 @@ def _decode(decoder: av.VideoCodecContext, packet: av.Packet | None) -> list[av.
 
 
 def _decoded(path: Path, survey: _Survey, quick: bool) -> Iterator[tuple[av.VideoStream, av.VideoFrame | None, bool]]:
-    """Each frame that FFmpeg decodes and whether it is spoilt, or None for a packet that it rejects."""
+    """Each frame that FFmpeg decodes and whether a bad packet came with it. None stands for bad ones at the end."""
     with _open(path, survey.by_index) as (container, stream), contextlib.ExitStack() as stack:
-        decoder, lenient, spoilt = stream.codec_context, None, False
+        decoder, lenient, marks = stream.codec_context, None, list[float]()
         # Threads over frames lose the news of damage, and threads over slices keep H.264 from concealing it.
         decoder.thread_type = "AUTO" if quick else "NONE" if decoder.name == "h264" else "SLICE"
         # Codecs such as Motion JPEG mark no frame as damaged. They can only reject it, so a second decoder stands by.
         if strict := decoder.codec.intra_only and not quick:
             decoder.options = {"err_detect": "explode"}
-        for number, packet in enumerate(_packets(container, stream)):
-            if number < survey.start:
-                continue
-            frames = _decode(decoder, packet)
-            spoilt |= number in survey.corrupt
-            if frames is None and strict:
+        for number, packet in enumerate(itertools.chain(_packets(container, stream), [None])):
+            frames = _decode(decoder, packet) if number >= survey.start else []
+            if packet and (number in survey.corrupt or frames is None):
+                marks.append(-math.inf if packet.pts is None else packet.pts)
+            if packet and frames is None and strict:
                 lenient = lenient or stack.enter_context(_open(path))[1].codec_context
-                frames, spoilt = _decode(lenient, packet), True
-            if frames is None:
-                spoilt = False
-                yield stream, None, True
+                frames = _decode(lenient, packet)
             for frame in frames or ():
-                yield stream, frame, spoilt
-                spoilt = False
-        yield from ((stream, frame, spoilt) for frame in _decode(decoder, None) or ())
+                # The decoder holds frames back, so a mark waits for the frame of its time.
+                waiting = [mark for mark in marks if frame.pts is not None and mark > frame.pts]
+                yield stream, frame, len(waiting) < len(marks)
+                marks = waiting
+        if marks:
+            yield stream, None, True
 
 
 def _read(path: Path, survey: _Survey, rate: float | None, channel: int | None, quick: bool) -> Iterator[Stored]:
     clock, screen, unplaced = _Clock(rate), None, survey.skips
     for stream, frame, spoilt in _decoded(path, survey, quick):
         if frame is None:
-            yield Stored(None, fault=_LOST)
+            yield Stored(None, fault=_SPOILT)
             continue
         screen = screen or _Screen(frame, stream, path, channel)
         seconds = clock.time(frame, float(stream.time_base))
