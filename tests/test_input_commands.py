@@ -49,16 +49,17 @@ def test_python_takes_the_same_options():
         jbgs.fit(FRAMES, start=40)
 
 
-def test_labels_follow_a_selection(segment):
+def test_labels_follow_a_selection(segment, command):
     write_images(Path("frames"), FRAMES, "{}.png", first=100)
     write_images(Path("truth"), TRUTH * np.uint8(255), "{}.png", first=100)
     assert segment("frames", "--groundtruth", "truth", "--start", 5, "--step", 2)[0] == 0
     scores = record()["scores"]
     assert scores["f_measure"] == pytest.approx(f_measure(read_masks(Path("out/masks")) > 0, TRUTH[4::2]))
     assert record()["frame_numbers"] == list(range(100, 140))
+    assert json.loads(command("evaluate", "out", "truth", "--json")[1])["counts"] == scores["counts"]
 
 
-def test_damage_is_reported_each_time_and_costs_the_scores_but_not_the_masks(segment):
+def test_damage_is_reported_each_time_and_costs_the_scores_but_not_the_masks(segment, command):
     path = write_video(Path("cut.mkv"), FRAMES, "ffv1", "bgr0")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     for _ in range(2):
@@ -68,6 +69,7 @@ def test_damage_is_reported_each_time_and_costs_the_scores_but_not_the_masks(seg
     assert "the file breaks off" in Path("out/report.html").read_text("utf-8")
     status, _, said = segment(path, "--groundtruth", write_images(Path("truth"), TRUTH[:9] * np.uint8(255)))
     assert status == 1 and "scores need every frame" in said and record()["scores"] is None
+    assert command("evaluate", "out", "truth")[0] == 1
     with pytest.warns(UserWarning, match="breaks off"):
         assert len(jbgs.segment(path, fast_model()).masks) == 36
 

@@ -80,12 +80,10 @@ def _stacks(tiff: TiffFile, choice: Choice) -> list[_Stack]:
 
 def _time_axis(axes: list[tuple[str, int]]) -> int | None:
     names = [axis for axis, _ in axes]
-    if names == ["C"] and axes[0][1] > _MOST_CHANNELS:
-        return 0
-    return next(
-        (names.index(axis) for axis in f"T{_UNNAMED_AXES}Z" if axis in names),
-        0 if names[:1] not in ([], ["C"]) else None,
-    )
+    if names == ["C"]:
+        return 0 if axes[0][1] > _MOST_CHANNELS else None
+    by_preference = [*f"T{_UNNAMED_AXES}Z", *(axis for axis in names if axis != "C")]
+    return next((names.index(axis) for axis in by_preference if axis in names), None)
 
 
 def _chosen(tiff: TiffFile, path: Path, choice: Choice) -> tuple[_Stack, range, int | None]:

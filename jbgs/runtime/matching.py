@@ -133,7 +133,7 @@ def shows_scene(frame: Frame, background: Frame, mask: Bool[np.ndarray, "height 
     # Waves and leaves have other detail in every frame, yet a model of them explains the frame.
     is_far = np.abs(frame.astype(np.int16) - background).max(axis=-1) > 2 * _FAR
     # A network that has hardly been trained draws noise, which is far from every frame and is no scene.
-    is_picture = background.mean(axis=-1).std() > 2 * known_size.mean()
+    is_picture = background.mean(axis=-1).std() > known_size.mean()
     return False if np.mean(mask | (is_far & is_picture)) > 0.25 else None
 
 
