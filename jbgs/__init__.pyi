@@ -1,4 +1,5 @@
 from . import dfs as dfs
+from . import objects as objects
 from . import settings as settings
 from . import train as train
 from .aene.complexity import ComplexityTest as ComplexityTest

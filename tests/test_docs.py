@@ -24,6 +24,11 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
         exec(example, names)
 
 
+def test_the_examples_of_objects_run(capsys):
+    exec("\n".join(examples("docs/objects.md")), {})
+    assert capsys.readouterr().out == "Something was there from 0.8 s to 3.16 s\n"
+
+
 def test_everything_public_has_a_docstring_and_the_reference_is_current():
     writer = runpy.run_path(str(ROOT / "docs/write_api.py"))
     page = writer["page"]()

@@ -17,12 +17,37 @@ READING_OPTIONS = {
     "channel": "the channel of a TIFF that has several, or one colour of any input",
 }
 EXTRA_EXPORTS = {
-    "overlay": "overlay.mp4: the video with its foreground in red",
+    "overlay": "overlay.mp4: the video with its foreground in red, and boxes if objects are followed",
     "cutouts": "cutouts/: the foreground as PNG with alpha",
     "plate": "plate/background.png: one clean background",
     "scores": "scores.npy: each pixel's error over its threshold",
     "csv": "activity.csv: foreground area by frame and time, and where each frame came from",
 }
+TRACKING_EXPORTS = {
+    "objects": "objects.csv: each object's identity, centroid, box and area in each frame",
+    "mot": "mot.txt: the boxes in MOTChallenge's format",
+    "events": "events.csv: when something was there",
+    "clips": "clips/: a video of each event, with events.csv",
+}
+RULES = {
+    "min_area": ("PIXELS", "ignore smaller objects; default: 1"),
+    "min_seconds": ("S", "ignore shorter events; default: 0.2"),
+    "max_gap": ("S", "an identity or an event lasts through a gap of this many seconds; default: 2"),
+}
+
+
+def _tracking(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("objects and events")
+    for name, text in TRACKING_EXPORTS.items():
+        group.add_argument(f"--{name}", action="store_true", help=text)
+    group.add_argument(
+        "--zone",
+        action="append",
+        default=[],
+        help="zones.csv: time spent and entries. Give it for each zone: NAME=LEFT,TOP,WIDTH,HEIGHT or a picture",
+    )
+    for name, (unit, text) in RULES.items():
+        group.add_argument(f"--{name.replace('_', '-')}", type=number(float, 0, 1e9), metavar=unit, help=text)
 
 
 def _reading(parser: argparse.ArgumentParser) -> None:
@@ -69,6 +94,7 @@ def _segment(parser: argparse.ArgumentParser) -> None:
     for name, text in EXTRA_EXPORTS.items():
         exports.add_argument(f"--{name}", action="store_true", help=text)
     exports.add_argument("--no-backgrounds", action="store_true", help="do not write backgrounds/")
+    exports.add_argument("--no-masks", action="store_true", help="write neither masks/ nor backgrounds/")
     add_training_options(parser)
 
 
@@ -119,8 +145,12 @@ def _parser() -> argparse.ArgumentParser:
         command = add(name, text)
         command.add_argument("input", type=Path, nargs="+", metavar="INPUT", help=_INPUT)
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="a rerun resumes here")
+        command.add_argument(
+            "--each", action="store_true", help="take each input as a recording of its own, with a folder under DIR"
+        )
         _reading(command)
         add_options(command)
+        _tracking(command)
         add_setting_options(command)
     _evaluate(add("evaluate", "Score the masks of one video, or of a whole dataset, against ground truth."))
     return parser

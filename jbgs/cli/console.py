@@ -40,7 +40,9 @@ def announce(record: dict[str, Any], out: Path) -> None:
     done = f"computed on {record['device']}{earlier.get(record.get('model_origin', ''), '')}"
     if record.get("reused"):
         done = "were already there and are reused (--force computes them again)"
-    print(printable(f"{record['frames']} masks {done}; see {out / 'report.html'}"))
+    made = "masks" if (out / "masks").is_dir() else "frames"
+    found = f"; objects: {record['objects']}, events: {record['events']}" if "objects" in record else ""
+    print(printable(f"{record['frames']} {made} {done}{found}; see {out / 'report.html'}"))
 
 
 @contextlib.contextmanager

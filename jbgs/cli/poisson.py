@@ -1,26 +1,31 @@
 """`jbgs poisson`."""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 from jbgs import dfs
 from jbgs.cli import READING_OPTIONS
-from jbgs.cli.console import announce, progress_bars
+from jbgs.cli.console import announce
+from jbgs.cli.recordings import run_recordings, run_with_progress, tracking
 from jbgs.io.clip import open_clip
-from jbgs.jobs.lifecycle import run_job
 from jbgs.jobs.poisson import PoissonJob
-from jbgs.runtime.devices import device_name
-from jbgs.runtime.monitor import Monitor
 from jbgs.settings import override, parse_changes
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     config = dfs.Adaptive(
         sensitivity=arguments.sensitivity or 1.0, foreground_dynamics=dfs.compass(*arguments.speeds or [1])
     )
     config = override(config, parse_changes(arguments.set))
-    clip = open_clip(arguments.input, raw=True, **{name: getattr(arguments, name) for name in READING_OPTIONS})
-    job = PoissonJob(clip, arguments.out, config, arguments.gain, arguments.offset, force=arguments.force)
-    with progress_bars() as listener:
-        record = run_job(job, Monitor(listener(f"{device_name()}:")))
-    print(f"Results are in photons, at gain {record['gain']:.4g} and offset {record['offset']:.4g}")
-    announce(record, arguments.out)
+    reading, wanted = {name: getattr(arguments, name) for name in READING_OPTIONS}, tracking(arguments)
+
+    def separate(inputs: list[Path], out: Path) -> dict[str, Any]:
+        clip = open_clip(inputs, raw=True, **reading)
+        job = PoissonJob(clip, out, config, arguments.gain, arguments.offset, force=arguments.force, tracking=wanted)
+        record = run_with_progress(job)
+        print(f"Results are in photons, at gain {record['gain']:.4g} and offset {record['offset']:.4g}")
+        announce(record, out)
+        return record
+
+    return run_recordings(arguments, separate)

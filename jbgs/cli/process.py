@@ -4,6 +4,7 @@ import _thread
 import contextlib
 import logging
 import os
+import re
 import signal
 import sys
 import threading
@@ -85,6 +86,20 @@ def _sure_interrupts() -> Iterator[None]:
         sys.unraisablehook = usual_hook
 
 
+def explain(error: Exception) -> str | None:
+    """One line for an error that the user can put right."""
+    if isinstance(error, JbgsError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or 'cannot write'}: {error.strerror or error}"
+    # JAX has no class for this, and raises it as either of these two.
+    is_full = isinstance(error, RuntimeError | ValueError) and re.search("RESOURCE_EXHAUSTED|Out of memory", str(error))
+    if is_full or isinstance(error, MemoryError):
+        cause = str(error).partition("\n")[0] or "on the host"
+        return f"out of memory ({cause}); try a lower --micro-batch, or smaller frames"
+    return None
+
+
 def run_command(command: Callable[[], int | None]) -> int:
     """The exit status of `command`. What the user can put right is one line, not a traceback."""
     # tifffile logs the damage that jbgs reports itself.
@@ -93,16 +108,10 @@ def run_command(command: Callable[[], int | None]) -> int:
         with _sure_interrupts():
             configure_jax()
             return command() or 0
-    except JbgsError as error:
-        say(f"error: {error}")
-    except OSError as error:
-        say(f"error: {error.filename or 'cannot write'}: {error.strerror or error}")
-    except (MemoryError, RuntimeError, ValueError) as error:
-        # JAX has no class for this, and raises it as either of the other two.
-        if not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error) or "Out of memory" in str(error)):
+    except Exception as error:
+        if (message := explain(error)) is None:
             raise
-        cause = str(error).partition("\n")[0] or "on the host"
-        say(f"error: out of memory ({cause}); try a lower --micro-batch, or smaller frames")
+        say(f"error: {message}")
     except KeyboardInterrupt:
         say("interrupted; the same command resumes")
         return 130

@@ -1,33 +1,33 @@
 """`jbgs segment`."""
 
 import argparse
+from pathlib import Path
+from typing import Any
 
 from jbgs.cli import EXTRA_EXPORTS, READING_OPTIONS
-from jbgs.cli.console import announce, progress_bars
+from jbgs.cli.console import announce
 from jbgs.cli.options import recipe_changes, training_options, training_recipe
 from jbgs.cli.process import say
+from jbgs.cli.recordings import run_recordings, run_with_progress, tracking
 from jbgs.datasets.cdnet import open_truth
 from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
 from jbgs.evaluation.scoring import Tally
 from jbgs.io.clip import Clip, open_clip
 from jbgs.io.models import load_model
-from jbgs.jobs.lifecycle import run_job
 from jbgs.jobs.segment import SegmentJob
 from jbgs.method import Method
 from jbgs.model import Model, adjusted
 from jbgs.recipes import RECIPES
-from jbgs.runtime.devices import device_name
-from jbgs.runtime.monitor import Monitor
 
 
-def _truth(arguments: argparse.Namespace, clip: Clip) -> Truth | None:
+def _truth(arguments: argparse.Namespace, inputs: list[Path], clip: Clip) -> Truth | None:
     if arguments.groundtruth:
         return open_truth(arguments.groundtruth, clip.numbers, clip.kept)
-    if len(arguments.input) > 1 or not (arguments.input[0] / "groundtruth").is_dir():
+    if len(inputs) > 1 or not (inputs[0] / "groundtruth").is_dir():
         return None
     try:
-        truth = open_truth(arguments.input[0], clip.numbers, clip.kept)
+        truth = open_truth(inputs[0], clip.numbers, clip.kept)
         truth.check(clip.size)
         return truth
     except InputError as error:
@@ -46,36 +46,40 @@ def _method(arguments: argparse.Namespace) -> Method | Model:
     return adjusted(model, recipe_changes(model.recipe, arguments))
 
 
-def _job(arguments: argparse.Namespace) -> SegmentJob:
+def run(arguments: argparse.Namespace) -> int:
     if arguments.levels and arguments.levels[0] >= arguments.levels[1]:
         raise InputError("--levels: BLACK must be below WHITE")
-    method, declined = _method(arguments), ["backgrounds"] if arguments.no_backgrounds else []
+    if arguments.each and arguments.groundtruth:
+        raise InputError("--groundtruth belongs to one recording; with --each, give CDnet video folders")
+    method, options, wanted = _method(arguments), training_options(arguments, arguments.seed), tracking(arguments)
+    declined = ["masks", "backgrounds"] if arguments.no_masks else ["backgrounds"] if arguments.no_backgrounds else []
     exports = ["masks", "backgrounds", *(name for name in EXTRA_EXPORTS if getattr(arguments, name))]
-    clip = open_clip(arguments.input, **{name: getattr(arguments, name) for name in READING_OPTIONS})
-    truth = _truth(arguments, clip)
-    return SegmentJob(
-        clip,
-        arguments.out,
-        method,
-        training_options(arguments, arguments.seed),
-        model_file=arguments.model,
-        roi=arguments.roi,
-        exports=[name for name in exports if name not in declined],
-        declined=declined,
-        scorer=Tally(truth) if truth else None,
-        force=arguments.force,
-    )
 
+    def segment(inputs: list[Path], out: Path) -> dict[str, Any]:
+        clip = open_clip(inputs, **{name: getattr(arguments, name) for name in READING_OPTIONS})
+        truth = _truth(arguments, inputs, clip)
+        job = SegmentJob(
+            clip,
+            out,
+            method,
+            options,
+            model_file=arguments.model,
+            roi=arguments.roi,
+            exports=[name for name in exports if name not in declined],
+            declined=declined,
+            scorer=Tally(truth) if truth else None,
+            force=arguments.force,
+            tracking=wanted,
+        )
+        record = run_with_progress(job)
+        if record["scores"]:
+            print(f"F-measure {record['scores']['f_measure']:.4f} by CDnet's rule")
+        announce(record, out)
+        if truth and not record["scores"]:
+            message = f"not scored: {clip.name} is damaged, and scores need every frame"
+            if arguments.groundtruth:
+                raise InputError(message)
+            say(message)
+        return record
 
-def run(arguments: argparse.Namespace) -> None:
-    job = _job(arguments)
-    with progress_bars() as listener:
-        record = run_job(job, Monitor(listener(f"{device_name()}:")))
-    if record["scores"]:
-        print(f"F-measure {record['scores']['f_measure']:.4f} by CDnet's rule")
-    announce(record, arguments.out)
-    if job.scorer and not record["scores"]:
-        message = f"not scored: {job.clip.name} is damaged, and scores need every frame"
-        if arguments.groundtruth:
-            raise InputError(message)
-        say(message)
+    return run_recordings(arguments, segment)

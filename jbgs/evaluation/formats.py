@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from jbgs.io.tables import as_cell
+
 
 class Table(NamedTuple):
     """Scores, laid out for reading and for programs."""
@@ -21,15 +23,10 @@ class Table(NamedTuple):
 
 def records_csv(records: Sequence[Mapping[str, Any]]) -> str:
     """A line for each record, and a column for each key of any."""
-
-    def cell(value: Any) -> Any:
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
-
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(key for record in records for key in record)), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({key: cell(value) for key, value in record.items()} for record in records)
+    writer.writerows({key: as_cell(value) for key, value in record.items()} for record in records)
     return text.getvalue()
 
 

@@ -176,13 +176,14 @@ class Clip:
             )
         self._damage_by_pass[:] = [damage]
 
-    def take(self, positions: Iterable[int]) -> Iterator[tuple[int, Frame]]:
+    def take(self, positions: Iterable[int], quick: bool = True) -> Iterator[tuple[int, Frame]]:
         """The frames at these places, from 0 and in rising order, each with its place.
 
         No other frame is read, except that video must be decoded up to the last. Places with no frame are passed over.
+        `quick` decoding may overlook damage.
         """
         distinct = (position for position, _ in itertools.groupby(positions))
-        return ((origin.position, image) for origin, image in self._read(distinct, [], quick=True))
+        return ((origin.position, image) for origin, image in self._read(distinct, [], quick))
 
     def sample(self, count: int) -> Iterator[Frame]:
         """About `count` frames from all over the clip, without a pass through a long video."""

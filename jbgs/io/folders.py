@@ -21,6 +21,10 @@ _DECIMAL = r"(?<![\d.])\d+\.\d+(?!\.?\d)"
 _SIGN = r"(?<![^\s_=])-"
 
 
+class NoRecordingError(InputError):
+    """A folder holds nothing that jbgs reads."""
+
+
 def in_order(files: Iterable[Path]) -> list[Path]:
     """By name, ignoring case, with numbers by their value."""
     files = sorted(files)
@@ -37,7 +41,7 @@ def in_order(files: Iterable[Path]) -> list[Path]:
     return sorted(files, key=key)
 
 
-def _visible(folder: Path) -> list[Path]:
+def visible(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     return [path for path in folder.iterdir() if not path.name.startswith(".")]
@@ -98,13 +102,13 @@ def _numbers(path: Path) -> list[str]:
 def recording_files(folder: Path) -> tuple[list[Path], list[Path]]:
     """A folder's images, videos or arrays in order, and the files of those kinds that are left out."""
     results = _RESULTS if (folder / PRIVATE).is_dir() else set()
-    files = in_order(path for path in _visible(folder) if path.name not in results)
+    files = in_order(path for path in visible(folder) if path.name not in results)
     videos, arrays, images = (
         [path for path in files if path.suffix.lower() in suffixes and not path.is_dir()]
         for suffixes in (VIDEO_SUFFIXES, {".npy"}, IMAGE_SUFFIXES)
     )
     if not (videos or arrays or images):
-        raise InputError(f"{folder}: holds no images, videos or stacks")
+        raise NoRecordingError(f"{folder}: holds no images, videos or stacks")
     previews = {path.stem for path in videos + arrays}
     frames = [path for path in images if path.stem not in previews]
     frames, stacks = frames and _without_strays(frames), arrays and _without_strays(arrays)
@@ -118,7 +122,7 @@ def recording_files(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def image_files(folder: Path) -> list[Path]:
     """All of a folder's images in order, without hidden files."""
-    files = in_order(path for path in _visible(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
+    files = in_order(path for path in visible(folder) if path.suffix.lower() in IMAGE_SUFFIXES)
     if not files:
         raise InputError(f"{folder}: holds no images")
     return files

@@ -1,17 +1,26 @@
 """From paths and arrays to the parts of a recording."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
-from jbgs.io.folders import IMAGE_SUFFIXES, TIFF_SUFFIXES, as_meant, recording_files
+from jbgs.io.folders import (
+    IMAGE_SUFFIXES,
+    TIFF_SUFFIXES,
+    NoRecordingError,
+    as_meant,
+    in_order,
+    recording_files,
+    visible,
+)
 from jbgs.io.images import open_image, still
 from jbgs.io.parts import Choice, Part, Stored, UnreadableError, one_channel, pick, reading
 from jbgs.io.stacks import open_npy
+from jbgs.io.workspace import PRIVATE
 
 
 def array_part(source: Iterable[ArrayLike], name: str, choice: Choice) -> Part:
@@ -82,3 +91,34 @@ def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         files += found
         left_out += strays
     return files, left_out
+
+
+def _recordings_in(folder: Path, skip: Collection[Path]) -> list[Path]:
+    """Each video or stack of a folder, and the folder itself if it has frames. If it has none, those of its folders."""
+    if (folder / "input").is_dir():
+        return [folder]
+    try:
+        files, others = recording_files(folder)
+        stacks = [path for path in others if path.suffix.lower() not in IMAGE_SUFFIXES]
+        if not _are_stills(files, Choice()):
+            return in_order(files + stacks)
+        if len(files) > 1 or stacks:
+            return [folder, *in_order(stacks)]
+    except NoRecordingError:
+        pass
+    except (InputError, OSError):
+        # To open it will name the fault.
+        return [folder]
+    # Below earlier results lie their masks.
+    inner = [] if (folder / PRIVATE / "job").is_dir() else in_order(x for x in visible(folder) if x.is_dir())
+    skip = {*skip, folder.resolve()}
+    return [found for path in inner if path.resolve() not in skip for found in _recordings_in(path, skip)]
+
+
+def separate_recordings(paths: Sequence[Path], skip: Collection[Path] = ()) -> list[Path]:
+    """The recordings that paths stand for when each is taken by itself. Inner folders in `skip` are passed over."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        for recording in (path.is_dir() and _recordings_in(path, skip)) or [path]:
+            found.setdefault(recording.resolve(), recording)
+    return list(found.values())

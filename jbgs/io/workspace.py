@@ -21,7 +21,7 @@ import filelock
 from jbgs.errors import OutputError
 
 PRIVATE = ".jbgs"
-_FRAME_FILE = re.compile(r"[a-z]+\d{6}\.(png|jpg)")
+_FRAME_FILE = re.compile(r"[a-z]+\d{6}\.(png|jpg|mp4)")
 
 
 def checksum(path: Path) -> str:

@@ -2,12 +2,11 @@
 
 import collections
 import contextlib
-import csv
 import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
@@ -15,15 +14,24 @@ from jaxtyping import Bool, Float, UInt8
 from jbgs.io.clip import Clip
 from jbgs.io.images import write_image
 from jbgs.io.stacks import NpyWriter
+from jbgs.io.tables import open_table
+from jbgs.objects.rules import USUAL_RATE
 from jbgs.runtime.inference import Block
 from jbgs.runtime.overlap import WriteBehind
+
+if TYPE_CHECKING:
+    from jbgs.io.video import VideoWriter
 
 Sink = Callable[[Block], None]
 Writer = Callable[[Path, Clip], contextlib.AbstractContextManager[Sink]]
 
 
+def mask_path(folder: Path, index: int) -> Path:
+    return folder / f"bin{index + 1:06d}.png"
+
+
 def write_mask(folder: Path, index: int, mask: Bool[np.ndarray, "height width"]) -> None:
-    write_image(folder / f"bin{index + 1:06d}.png", mask * np.uint8(255))
+    write_image(mask_path(folder, index), mask * np.uint8(255))
 
 
 def _each_frame(write: Callable[[Path, Block, int], None]) -> Writer:
@@ -63,15 +71,20 @@ def tint(frame: UInt8[np.ndarray, "height width 3"], mask: Bool[np.ndarray, "hei
     return tinted
 
 
-@contextlib.contextmanager
-def _overlay(path: Path, clip: Clip) -> Iterator[Sink]:
+def open_video(path: Path, clip: Clip) -> "contextlib.closing[VideoWriter]":
+    """A video of the clip's size and rate."""
     from jbgs.io.video import VideoWriter
 
+    return contextlib.closing(VideoWriter(path, clip.size, clip.rate or USUAL_RATE))
+
+
+@contextlib.contextmanager
+def _overlay(path: Path, clip: Clip) -> Iterator[Sink]:
     def write(block: Block) -> None:
         for frame, mask in zip(block.frames, block.result.masks, strict=True):
             video.write(tint(frame, mask))
 
-    with contextlib.closing(VideoWriter(path, clip.size, clip.rate or 25)) as video:
+    with open_video(path, clip) as video:
         yield write
 
 
@@ -108,13 +121,11 @@ def _as_text(file: str) -> str:
 def _activity(path: Path, clip: Clip) -> Iterator[Sink]:
     def write(block: Block) -> None:
         for origin, mask in zip(block.origins, block.result.masks, strict=True):
-            area, seconds = np.count_nonzero(mask), "" if origin.seconds is None else f"{origin.seconds:.3f}"
-            source = _as_text(origin.file) if clip.files else ""
-            table.writerow([origin.position + 1, seconds, area, f"{area / mask.size:.6f}", source, origin.frame])
+            area, source = np.count_nonzero(mask), _as_text(origin.file) if clip.files else ""
+            append([(origin.position + 1, origin.seconds, area, f"{area / mask.size:.6f}", source, origin.frame)])
 
-    with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
-        table = csv.writer(file)
-        table.writerow(["frame", "seconds", "foreground_pixels", "foreground_share", "source_file", "source_frame"])
+    header = "frame", "seconds", "foreground_pixels", "foreground_share", "source_file", "source_frame"
+    with open_table(path, header) as append:
         yield write
 
 

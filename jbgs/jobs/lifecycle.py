@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 from jbgs.errors import OutputError
 from jbgs.io.clip import Clip
 from jbgs.io.workspace import Workspace, fingerprint
+from jbgs.jobs.tracking import RESULTS, Follower, Tracking
 from jbgs.report.page import render
 from jbgs.report.summary import Summary
 from jbgs.runtime import devices
@@ -38,10 +39,11 @@ class Job(abc.ABC):
     """Where under `out` the results go."""
     force: bool = False
     """Compute everything again, whatever is stored."""
+    tracking: Tracking = dataclasses.field(default_factory=Tracking)
 
     command: ClassVar[str]
     possible_results: ClassVar[Collection[str]]
-    """All that this command can write, beside the record and the report. It removes nothing else."""
+    """All that it can write, beside the record, the report and what `tracking` gives. It removes nothing else."""
 
     def name(self, result: str) -> str:
         """A result's path under `out`."""
@@ -50,6 +52,12 @@ class Job(abc.ABC):
     def inputs(self) -> list[Path]:
         """The files that the job reads, and so must not replace."""
         return list(self.clip.files)
+
+    def follower(self, results: Collection[str], space: Workspace, overlay: str | None = None) -> Follower | None:
+        """What takes the masks, if any of the results needs their objects. It then draws the result `overlay` too."""
+        if not (paths := {result: space.path(self.name(result)) for result in RESULTS if result in results}):
+            return None
+        return Follower(self.tracking, self.clip, paths, space.path(self.name(overlay)) if overlay else None)
 
     def check(self) -> None:  # noqa: B027
         """Refuse bad input before anything is written."""
@@ -64,7 +72,7 @@ class Job(abc.ABC):
 
 
 def _earlier_results(job: Job, space: Workspace) -> set[str]:
-    results, found = {job.name(x): x for x in (*job.possible_results, RECORD, REPORT)}, set()
+    results, found = {job.name(x): x for x in (*job.possible_results, *RESULTS, RECORD, REPORT)}, set()
     for name in space.written():
         if (result := results.get(name) or results.get(name.rpartition("/")[0])) is None:
             raise OutputError(
@@ -107,17 +115,20 @@ def _publish(job: Job, summary: Summary, space: Workspace, monitor: Monitor) -> 
 def run_job(job: Job, monitor: Monitor) -> dict[str, Any]:
     """Do what is left of a job. Returns the content of its `run.json`, with `reused` if nothing was left."""
     job.check()
+    tracking = job.tracking.depends_on(job.clip)
     with Workspace(job.out, job="job" if job.folder == "." else f"job-{fingerprint(job.folder)}") as space:
-        results = sorted({*job.results(_earlier_results(job, space)), RECORD, REPORT})
+        earlier = _earlier_results(job, space)
+        results = sorted({*job.results(earlier), *job.tracking.results(earlier, job.out / job.folder), RECORD, REPORT})
         files = [job.name(result) for result in results if Path(result).suffix]
         folders = [job.name(result) for result in results if not Path(result).suffix]
-        space.claim(files, folders, job.inputs())
+        space.claim(files, folders, job.inputs() + job.tracking.inputs())
         with monitor.stage("decode"):
             # The results name their files, so the same frames under other names are another input.
             content = [job.clip.digest, fingerprint([path.name for path in (*job.clip.files, *job.clip.left_out)])]
         work = job.prepare(results, monitor)
         # Any edit to jbgs may change what is read, scored or written, and all that is quick beside learning.
-        space.begin(digest(sys.modules["jbgs"], content, files, folders, *work.depends_on), resume=not job.force)
+        key = digest(sys.modules["jbgs"], content, files, folders, tracking, *work.depends_on)
+        space.begin(key, resume=not job.force)
         if not job.force and space.finished():
             return json.loads((job.out / job.name(RECORD)).read_bytes()) | {"reused": True}
         for folder in folders:

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import math
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 import jax
@@ -16,11 +16,13 @@ from jbgs.dfs.stream import DEFAULT
 from jbgs.io.clip import Clip
 from jbgs.io.dfs_state import load_state, save_state
 from jbgs.io.images import read_mask
+from jbgs.io.levels import to_rgb8
 from jbgs.io.photons import Detector, estimate_detector, intensity, to_counts
 from jbgs.io.stacks import NpyWriter
 from jbgs.io.workspace import Workspace
-from jbgs.jobs.exports import write_mask
+from jbgs.jobs.exports import mask_path, write_mask
 from jbgs.jobs.lifecycle import Job, Work
+from jbgs.jobs.tracking import Follower
 from jbgs.report.summary import Summary, sample_frames, thumbnail
 from jbgs.runtime.monitor import Monitor
 from jbgs.runtime.overlap import WriteBehind, batched, read_ahead
@@ -49,6 +51,9 @@ class PoissonJob(Job):
             count = _stream(self, detector, space, monitor)
             summary = _summary(count, space)
             summary.record = {"frames": count, **detector._asdict(), "settings": to_json(self.config)}
+            if follower := self.follower(results, space):
+                with follower, monitor.stage("track", count) as report:
+                    _follow(self.clip, follower, summary, space, report)
             return summary
 
         return Work([self.config, self.gain, self.offset], compute)
@@ -124,13 +129,36 @@ def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Moni
     return done
 
 
+def _follow(clip: Clip, follower: Follower, summary: Summary, space: Workspace, report: Callable[[int], None]) -> None:
+    """Track from the written masks, so that a resumed run gives the same. Pictures show the reconstruction."""
+    background, foreground = (np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in _ARRAYS[:2])
+    white = max(_white(background[row], foreground[row]) for row in sample_frames(range(len(background))))
+    rows: dict[int, int] = {}
+
+    def picture(row: int) -> np.ndarray:
+        return to_rgb8((background[row] + foreground[row])[..., None], (0, max(white, 1e-9)))
+
+    def pictures(positions: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+        return ((position, picture(rows[position])) for position in positions if position in rows)
+
+    for row, (origin, _) in enumerate(clip.frames()):
+        rows[origin.position] = row
+        follower.add(origin, picture(row), read_mask(mask_path(space.path("masks"), origin.position)))
+        report(row + 1)
+    follower.finish(summary, pictures)
+
+
+def _white(background: np.ndarray, foreground: np.ndarray) -> float:
+    return float(np.quantile(background + np.maximum(foreground, 0), 0.999))
+
+
 def _summary(count: int, space: Workspace) -> Summary:
     summary, wanted = Summary(), sample_frames(range(count))
     arrays = {name: np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in _ARRAYS}
     masks = sorted(space.path("masks").glob("bin*.png"))
     for index in sorted(wanted):
         background, foreground = arrays["background"][index], arrays["foreground"][index]
-        white = float(np.quantile(background + np.maximum(foreground, 0), 0.999))
+        white = _white(background, foreground)
         summary.samples[index] = {
             "Reconstruction": thumbnail(background + foreground, white),
             "Background": thumbnail(background, white),

@@ -172,7 +172,10 @@ def _write_results(
     model, scorer, summary, areas = segmenter.model, job.scorer, Summary(), list[float]()
     wanted = sample_frames(scorer.truth.frames if scorer else range(job.clip.count))
     with contextlib.ExitStack() as stack:
-        exports = (export for export in EXPORTS.values() if export.result in results)
+        overlay = EXPORTS["overlay"].result
+        if follower := job.follower(results, space, overlay if overlay in results else None):
+            stack.enter_context(follower)
+        exports = (x for x in EXPORTS.values() if x.result in results and not (follower and x.result == overlay))
         sinks = [stack.enter_context(x.writer(space.path(job.name(x.result)), job.clip)) for x in exports]
         for block in stack.enter_context(contextlib.closing(segmenter.blocks(monitor))):
             for sink in sinks:
@@ -181,12 +184,16 @@ def _write_results(
             for i, mask in enumerate(block.result.masks):
                 position = block.origins[i].position
                 areas.append(np.count_nonzero(mask) / mask.size)
+                if follower:
+                    follower.add(block.origins[i], block.frames[i], mask)
                 if scorer:
                     scorer.add(position, mask, block.result.scores[i] if scorer.needs_scores else None)
                 if position in wanted:
                     summary.samples[position] = _sample(job, model, block, i)
         with monitor.stage("write"):
             save_model(space.path(job.name(MODEL)), model)
+            if follower:
+                follower.finish(summary, segmenter.pictures)
             stack.close()
     # Frames that are lost or spoilt would falsify the scores.
     scores = scorer.scores() if scorer and not job.clip.damage else None
@@ -196,5 +203,5 @@ def _write_results(
     summary.looks = [thumbnail(x, 255 if x.dtype == np.uint8 else 1) for x in pictures]
     summary.curves["Foreground share by frame"] = {"share": np.array(areas)}
     looks = max(len(summary.looks), max(summary.look_by_frame) + 1)
-    summary.record = {"frames": len(areas), "looks": looks, "scores": scores}
+    summary.record = {"frames": len(areas), **summary.record, "looks": looks, "scores": scores}
     return summary

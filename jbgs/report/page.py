@@ -11,13 +11,16 @@ import numpy as np
 from PIL import Image
 
 from jbgs.io.clip import Damage, notices
+from jbgs.objects import Event
+from jbgs.report.boxes import colour
+from jbgs.report.motion import MOST_PATHS, Motion
 from jbgs.report.summary import Summary
 
 _POINTS = 600
 
 
 def _data_url(picture: np.ndarray) -> str:
-    kind, file = "jpeg" if picture.ndim == 3 else "png", io.BytesIO()
+    kind, file = "jpeg" if picture.shape[2:] == (3,) else "png", io.BytesIO()
     Image.fromarray(picture).save(file, kind, quality=85)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
@@ -52,6 +55,44 @@ def _looks(summary: Summary) -> list[dict[str, Any]]:
     return looks
 
 
+def _when(frame: int, seconds: float | None) -> str:
+    if seconds is None:
+        return f"frame {frame}"
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return (f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else f"{minutes}") + f":{tenths / 10:04.1f}"
+
+
+def _motion(motion: Motion, backdrop: np.ndarray | None) -> dict[str, Any] | None:
+    """Events are placed in percent of the clip, and paths in pixels."""
+    if not (motion.first and motion.last):
+        return None
+    frames = motion.last.frame
+
+    def shown(event: Event) -> dict[str, Any]:
+        start, end = _when(event.first_frame, event.start_seconds), _when(event.last_frame, event.end_seconds)
+        return {
+            "number": event.event,
+            "when": f"{start} to {end}",
+            "left": f"{100 * (event.first_frame - 1) / frames:.3f}",
+            "width": f"{max(100 * (event.last_frame - event.first_frame + 1) / frames, 0.15):.3f}",
+            "picture": _data_url(motion.pictures[event]) if event in motion.pictures else None,
+        }
+
+    longest = sorted(sorted(motion.paths, key=lambda id: -len(motion.paths[id]))[:MOST_PATHS])
+    # A pixel's centre lies half a pixel inside the picture, and a path of one point is drawn as a dot.
+    paths = {id: [f"{x + 0.5:.1f},{y + 0.5:.1f}" for x, y in motion.paths[id][:1] + motion.paths[id]] for id in longest}
+    return {
+        "ends": [_when(moment.frame, moment.seconds) for moment in (motion.first, motion.last)],
+        "events": [shown(event) for event in motion.events],
+        "pictured": len(motion.pictures),
+        "paths": [{"id": id, "colour": colour(id), "points": " ".join(points)} for id, points in paths.items()],
+        "backdrop": None if backdrop is None else _data_url(backdrop),
+        "heat": _data_url(motion.heat_map()),
+        "outlines": _data_url(motion.zone_outlines()) if motion.zones else None,
+        "zones": motion.totals,
+    }
+
+
 def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if not isinstance(value, dict):
         yield name, f"{value:.5g}" if isinstance(value, float) else value
@@ -73,6 +114,7 @@ def render(summary: Summary) -> str:
         scores=sections["Scores"],
         samples={i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()},
         looks=_looks(summary),
+        motion=summary.motion and _motion(summary.motion, next(iter(summary.samples.values()), {}).get("Background")),
         charts={title: _chart(lines) for title, lines in summary.curves.items()},
         tables={title: list(_flatten(part)) for title, part in (sections | {"Run": record}).items() if part},
     )

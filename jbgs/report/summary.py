@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, UInt8
 
+from jbgs.report.motion import Motion
+
 SAMPLES = 6
 
 
@@ -23,6 +25,8 @@ class Summary:
     """A picture of each of the model's backgrounds, if its method offers them."""
     look_by_frame: list[int] = dataclasses.field(default_factory=list)
     """Which of them served each frame."""
+    motion: Motion | None = None
+    """What moved, if the job followed objects."""
 
 
 def sample_frames(frames: Collection[int]) -> set[int]:

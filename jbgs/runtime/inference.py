@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import os
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import jax
@@ -135,6 +135,12 @@ class Segmenter:
         for part in batched(self.clip.frames(), self._length):
             origins, images = zip(*part, strict=True)
             yield origins, self._filled([to_rgb8(image, levels) for image in images])
+
+    def pictures(self, positions: Iterable[int]) -> Iterator[tuple[int, Frame]]:
+        """The frames at these rising places, each with its place, as the model sees them."""
+        levels = self.levels or usual_levels(self.model, self.clip)
+        frames = self.clip.take(positions, quick=not self.clip.damage)
+        return ((position, to_rgb8(image, levels)) for position, image in frames)
 
     def blocks(self, monitor: Monitor) -> Generator[Block, None, None]:
         """The clip's results in order. The next block is decoded and computed while this one is in use."""
