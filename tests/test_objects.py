@@ -147,6 +147,34 @@ def test_visits_are_found_in_rain_and_flicker():
     assert events[0].event == 1 and events[0].start_seconds == (events[0].first_frame - 1) / 25
 
 
+@pytest.mark.parametrize("drops", [1, 5, 30])
+def test_streaks_of_rain_neither_start_nor_prolong_an_event(drops):
+    rng = np.random.default_rng(drops)
+
+    def mask(frame):
+        # A large visitor crosses, and later a small and slow one.
+        mask = draw([(-20 + 4 * (frame - 30), 45), (80 + frame / 20, 70 if 170 < frame <= 230 else 999)], [20, 4])
+        for x, y, length in rng.integers((0, 0, 3), (160, 90, 9), (rng.poisson(drops), 3)):
+            mask[y : y + length, x] = True
+        return mask
+
+    events = objects.find_events(objects.track(map(mask, range(1, 300)), 25), 25)
+    np.testing.assert_allclose([event[1:3] for event in events], [(31, 79), (171, 230)], atol=3)
+
+
+def test_what_has_driven_out_of_the_picture_lends_its_identity_to_no_newcomer():
+    def car(age):
+        return draw([(100 - 2 * age, 5 + 3 * age)] * (age >= 0), 4 + max(age, 0) / 2)
+
+    rows = table(objects.track(car(frame) | car(frame - 42) for frame in range(70)))
+    assert rows.groupby("id")["frame"].min().tolist() == [1, 43]
+
+
+def test_a_speck_beside_an_animal_counts_only_if_it_moves():
+    masks = (draw([(40, 45), (100, 10), (80 + i, 70)], [15, 1, 1]) for i in range(30))
+    assert [thing.y for thing in list(objects.track(masks))[-1].objects] == [45, 70]
+
+
 def test_rules_choose_what_counts():
     masks = [draw([(50, 50)] if i == 3 or 30 <= i < 40 else []) for i in range(45)]
 

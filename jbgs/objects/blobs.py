@@ -23,6 +23,7 @@ NEAR = 0.25
 """Pieces can belong together across a gap of this share of the object's size."""
 CRUMB = 0.25
 """A piece below this share of its neighbour's area is a limb or a tail of it."""
+_PAIRS_AT_ONCE = 256
 # One point in each of as many equal parts. The golden ratio keeps them from lining up in a column.
 _SHARES = (np.arange(POINTS) + (0.5 + 0.618034 * np.arange(POINTS)) % 1) / POINTS
 
@@ -41,6 +42,14 @@ class Runs(NamedTuple):
     def pixels(self) -> Int[np.ndarray, "pixel 2"]:
         x = np.repeat(self.x + self.length - self.length.cumsum(), self.length) + np.arange(self.length.sum())
         return np.stack([x, np.repeat(self.y, self.length)], axis=1)
+
+    @staticmethod
+    def of_pixels(pixels: Int[np.ndarray, "pixel 2"], claims: Bool[np.ndarray, "label pixel"]) -> "Runs":
+        """The runs of the pixels that each label claims. The pixels are in reading order."""
+        label, pixel = np.nonzero(claims)
+        x, y = pixels[:, 0][pixel], pixels[:, 1][pixel]
+        first = np.flatnonzero(np.concatenate([[True], (np.diff(x) != 1) | (np.diff(y) != 0) | (np.diff(label) != 0)]))
+        return Runs(x[first], y[first], np.diff(first, append=len(x)), label[first])
 
     def label_at(self, points: Float[np.ndarray, "*point 2"]) -> Int[np.ndarray, "*point"]:
         """The label under each point, or -1. The runs must be in reading order."""
@@ -98,7 +107,10 @@ def gaps(blobs: Blobs, a: Int[np.ndarray, " pair"], b: Int[np.ndarray, " pair"])
     points = blobs["points"].view(np.complex64)[..., 0]
     # The nearest point lies about this far inside the outline.
     inset = np.sqrt(blobs["area"] / POINTS)
-    return np.abs(points[a, :, None] - points[b, None]).min(axis=(1, 2)) - inset[a] - inset[b]
+    nearest = np.empty(len(a))
+    for part in (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(a), _PAIRS_AT_ONCE)):
+        nearest[part] = np.abs(points[a[part], :, None] - points[b[part], None]).min(axis=(1, 2))
+    return nearest - inset[a] - inset[b]
 
 
 def _wholes(pieces: Blobs) -> Int[np.ndarray, " blob"]:
@@ -109,8 +121,10 @@ def _wholes(pieces: Blobs) -> Int[np.ndarray, " blob"]:
         return whole
     around = scipy.spatial.KDTree(pieces["centre"]).query_ball_point(pieces["centre"][large], 1.5 * size[large])
     body, crumb = np.repeat(large, [len(x) for x in around]), np.concatenate(around).astype(int)
-    is_small = area[crumb] < CRUMB * area[body]
-    body, crumb = body[is_small], crumb[is_small]
+    low, high = pieces["box"][:, :2], pieces["box"][:, :2] + pieces["box"][:, 2:]
+    between_boxes = np.maximum(low[body] - high[crumb], low[crumb] - high[body]).max(axis=1)
+    is_close = (area[crumb] < CRUMB * area[body]) & (between_boxes < NEAR * size[body])
+    body, crumb = body[is_close], crumb[is_close]
     gap = gaps(pieces, body, crumb) / size[body]
     order = np.argsort(gap)[: np.count_nonzero(gap <= NEAR)]
     crumbs, nearest = np.unique(crumb[order], return_index=True)

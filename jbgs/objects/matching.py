@@ -7,6 +7,7 @@ import scipy
 from jaxtyping import Bool, Float, Int, Shaped
 
 from jbgs.objects.blobs import BLOB, CRUMB, NEAR, POINTS, Blobs, Runs, gaps
+from jbgs.objects.clutter import Clutter
 
 TRACK = np.dtype(
     [
@@ -36,6 +37,8 @@ _MOST_GROWTH = 6
 """A blob that differs from an object's area by a greater factor is something else, such as a flash or a speck."""
 _ON = 0.25
 """A track lies on a blob if this share of it does."""
+_MOST_CHANCE = 0.02
+"""An object takes no blob that is more likely than this to be clutter, or it would live on in rain."""
 _COST_OF_LOSS, _COST_OF_SHARING = 3.0, 1.2
 
 
@@ -55,7 +58,7 @@ def expected_shift(tracks: Tracks) -> Float[np.ndarray, "track 2"]:
     return tracks["velocity"] * tracks["unseen"][:, None]
 
 
-def candidates(tracks: Tracks, runs: Runs, blobs: Blobs) -> Pairs:
+def candidates(tracks: Tracks, runs: Runs, blobs: Blobs, clutter: Clutter) -> Pairs:
     """Each track with the blobs that it is expected on, and with the few nearest."""
     last, shift, count = tracks["last"], expected_shift(tracks), len(blobs)
     centres, offset = last["centre"] + shift, count * np.arange(len(tracks))[:, None]
@@ -67,16 +70,20 @@ def candidates(tracks: Tracks, runs: Runs, blobs: Blobs) -> Pairs:
     pairs, place = np.unique(np.concatenate([hits, (offset + near).ravel()]), return_inverse=True)
     (track, blob), overlap = np.divmod(pairs, count), np.bincount(place[: len(hits)], minlength=len(pairs)) / POINTS
 
-    size, area = tracks["full_size"], tracks["area"]
-    reach = np.where(tracks["sightings"] > 1, size + np.hypot(*shift.T), _FIRST_REACH * size)
-    distance = np.hypot(*(blobs["centre"][blob] - centres[track]).T) / reach[track]
+    area, unseen, speed = tracks["area"], tracks["unseen"][track], np.hypot(*tracks["velocity"].T)[track]
+    size = np.minimum(tracks["full_size"][track], 2 * blobs["size"][blob])
+    # Twice the reach takes in an object that has turned back within a frame, or has stopped where it was lost.
+    reach = np.where(tracks["sightings"][track] > 1, size + speed * (unseen + 1) / 2, _FIRST_REACH * size)
+    pixels = np.hypot(*(blobs["centre"][blob] - centres[track]).T)
+    distance = pixels / reach
+    is_sure = (tracks["id"][track] == 0) | (unseen * clutter.chance(blobs["area"][blob], pixels) < _MOST_CHANCE)
     growth = np.log(blobs["area"][blob] / area[track])
     is_on = overlap >= _ON
     together = np.bincount(blob, is_on * (area * (tracks["id"] > 0))[track], count)
     is_explained = blobs["area"][blob] < _MOST_GROWTH * np.maximum(together[blob], area[track])
-    possible = (is_on & is_explained) | ((distance < 2) & (np.abs(growth) < np.log(_MOST_GROWTH)))
+    possible = (is_on & is_explained) | (is_sure & (distance < 2) & (np.abs(growth) < np.log(_MOST_GROWTH)))
     cost = np.minimum(distance, 2) + 0.5 * np.minimum(np.abs(growth), 2) + 0.5 * (1 - overlap)
-    cost += 0.25 * np.log(reach / size)[track]
+    cost += 0.25 * np.log(reach / size)
     return Pairs(track, blob, overlap, distance, np.where(possible, cost, np.inf))
 
 
@@ -139,9 +146,11 @@ def reunite(tracks: Tracks, blobs: Blobs, pairs: Pairs, choice: Choice) -> Int[n
         return whole
     track, piece, overlap = pairs.track[loose], pairs.blob[loose], pairs.overlap[loose]
     area, full, gap = blobs["area"][piece], tracks["full_area"][track], gaps(blobs, choice[track], piece)
-    is_missing = area + blobs["area"][choice[track]] <= 1.1 * full
-    is_part = (is_missing | (overlap > 0)) & (area < full) & (gap <= NEAR * np.sqrt(full) + 2)
-    is_part |= is_missing & (area < CRUMB * full) & (gap <= 0.7 * tracks["full_size"][track])
+    missing = full - blobs["area"][choice[track]]
+    fits = area <= missing + 0.1 * full
+    is_part = (fits | (overlap > 0)) & (area < full) & (gap <= NEAR * np.sqrt(full) + 2)
+    # If much of it is missing, what is left of it may lie far apart.
+    is_part |= fits & (area < CRUMB * full) & (missing > CRUMB * full) & (gap <= 0.7 * tracks["full_size"][track])
     order = np.flatnonzero(is_part)[np.argsort(gap[is_part])]
     pieces, nearest = np.unique(piece[order], return_index=True)
     whole[pieces] = choice[track[order][nearest]]

@@ -45,5 +45,4 @@ def split(
         weights = claims / claims.sum(axis=1, keepdims=True)
         centres = weights @ some
         spreads = _turned(axes, (weights @ squares).reshape(-1, 2, 2) - centres[:, :, None] * centres[:, None])
-    owner, pixel = np.nonzero(_claims(pixels, centres, spreads))
-    return measure(Runs(pixels[pixel, 0], pixels[pixel, 1], np.ones_like(pixel), owner))
+    return measure(Runs.of_pixels(pixels, _claims(pixels, centres, spreads)))

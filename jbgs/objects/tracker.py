@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
 from jbgs.objects.blobs import Blobs, Runs, find_blobs, joined
+from jbgs.objects.clutter import Clutter
 from jbgs.objects.matching import TRACK, Choice, Tracks, candidates, expected_shift, match, reunite
 from jbgs.objects.rules import DEFAULT, Clock, Rules
 from jbgs.objects.splitting import split
@@ -21,7 +22,7 @@ _MOST_SIGHTINGS = 12
 _SURE, _MOST_EVIDENCE = 15.0, 7.5
 """The log odds that make a track an object, and the most that one sighting adds."""
 _SPECK = 0.1
-"""What has less than this share of the area of the objects so far must move to count as one."""
+"""What has less than this share of the area of the largest object present must move to count as one."""
 _GAIN, _SHARED_GAIN = 0.5, 0.35
 """How quickly velocity and area follow what is seen. A position inside a shared blob is less sure."""
 _SHAPE_GAIN = 0.2
@@ -100,24 +101,24 @@ class Tracker:
         self._needed = min(max(self._clock.ticks(rules.min_seconds), 1), _MOST_SIGHTINGS)
         self._patience = self._clock.ticks(rules.max_gap)
         self.delay = 2 * self._needed
-        self._tracks, self._shape = np.zeros(0, TRACK), (0, 0)
+        self._tracks = np.zeros(0, TRACK)
         self._serials = self._ids = 0
-        self._usual_area = 0.0
         self._held: collections.deque[tuple[Moment, np.ndarray, Blobs]] = collections.deque()
         self._id_by_serial: dict[int, int] = {}
 
     def step(self, mask: ArrayLike, frame: int | None = None, seconds: float | None = None) -> list[Moment]:
         """Take the next mask, and return the frames that are now settled. Give `frame` if some were skipped."""
         mask, frame = as_mask(mask), self._clock.frame + 1 if frame is None else frame
-        if self._clock.frame and mask.shape != self._shape:
+        if not self._clock.frame:
+            self._shape, self._clutter = mask.shape, Clutter(mask.size)
+        if mask.shape != self._shape:
             raise InputError(f"frame {frame}: the mask has the shape {mask.shape}, but the first had {self._shape}")
         if seconds is None and self._rate:
             seconds = (frame - 1) / self._rate
-        passed, self._shape = self._clock.advance(frame, seconds), mask.shape
+        passed = self._clock.advance(frame, seconds)
         ended = self._age(passed) if len(self._tracks) else ()
         runs, blobs = find_blobs(mask, self._rules.min_area)
-        if len(blobs):
-            self._follow(runs, blobs, passed)
+        self._clutter.add(self._follow(runs, blobs, passed)["area"] if len(blobs) else blobs["area"])
         seen = self._tracks[self._tracks["unseen"] == 0]
         self._held.append((Moment(frame, seconds, (), ended), seen["serial"], seen["last"]))
         return [self._release()] if len(self._held) > self.delay else []
@@ -142,10 +143,11 @@ class Tracker:
         self._tracks = tracks[~is_over]
         return tuple(id for id in tracks["id"][is_over].tolist() if id)
 
-    def _follow(self, runs: Runs, blobs: Blobs, passed: int) -> None:
+    def _follow(self, runs: Runs, blobs: Blobs, passed: int) -> Blobs:
+        """Returns the blobs that continue no track."""
         choice = np.full(len(self._tracks), -1)
         if len(choice):
-            pairs = candidates(self._tracks, runs, blobs)
+            pairs = candidates(self._tracks, runs, blobs, self._clutter)
             choice = match(self._tracks, blobs, pairs, self._tracks["unseen"] == passed)
             whole = reunite(self._tracks, blobs, pairs, choice)
             if not (is_kept := whole == np.arange(len(blobs))).all():
@@ -154,10 +156,11 @@ class Tracker:
         owners = np.bincount(choice[choice >= 0], minlength=len(blobs))
         if owners.any():
             self._update(runs, blobs, choice, owners)
-        if not owners.all():
-            self._begin(blobs[owners == 0])
+        if len(new := blobs[owners == 0]):
+            self._begin(new)
         if not self._tracks["id"].all():
             self._confirm()
+        return new
 
     def _update(self, runs: Runs, blobs: Blobs, choice: Choice, owners: np.ndarray) -> None:
         is_seen = choice >= 0
@@ -171,7 +174,7 @@ class Tracker:
             is_hidden[members[areas.argmin()]] = blobs["area"][blob] < areas.sum() - 0.75 * areas.min()
         surprise = seen["centre"] - expected
         if not tracks["id"].all():
-            tracks["evidence"] += np.where(tracks["id"], 0, self._evidence(blobs, seen, surprise, tracks["sightings"]))
+            self._weigh(tracks, seen, surprise, blobs)
         if not tracks["was_apart"].all():
             tracks["was_apart"] |= _are_apart(blobs)[choice]
         gain = np.maximum(np.where(is_alone, _GAIN, _SHARED_GAIN), 1 / tracks["sightings"])
@@ -189,16 +192,15 @@ class Tracker:
         fading = 0.5 ** (tracks["unseen"] / (self._patience + 1))
         for full, now in (tracks["full_area"], seen["area"]), (tracks["full_size"], seen["size"]):
             full[is_alone] = np.maximum(fading * full, now)[is_alone]
-        largest = tracks["area"].max(initial=0, where=tracks["id"] > 0)
-        self._usual_area += (largest > 0) * (largest - self._usual_area) / (self._patience + 1)
 
-    def _evidence(self, blobs: Blobs, seen: Blobs, surprise: np.ndarray, sightings: np.ndarray) -> np.ndarray:
-        """How unlikely it is that one of the frame's other blobs of such a size lies so near by chance."""
-        others = len(blobs) - 1 - np.searchsorted(np.sort(blobs["area"]), seen["area"] / 2)
-        chance = others * np.pi * (1 + (surprise**2).sum(axis=1)) / np.prod(self._shape)
-        # Less 2, so that chance sightings lose evidence on average. The second could not be foreseen, and loses none.
-        evidence = np.minimum(-np.log(chance + 1e-9) - 2, _MOST_EVIDENCE)
-        return np.where(sightings > 1, evidence, np.maximum(evidence, 0))
+    def _weigh(self, tracks: Tracks, seen: Blobs, surprise: np.ndarray, blobs: Blobs) -> None:
+        """Add to each new track's evidence how unlikely it is that its blob lies so near by chance."""
+        chance = self._clutter.chance(seen["area"], np.hypot(*surprise.T), blobs["area"])
+        # Less 2 for each tick, so that chance sightings lose evidence on average.
+        evidence = np.minimum(-np.log(chance + 1e-9) - 2 * tracks["unseen"], _MOST_EVIDENCE)
+        # A second sighting cannot be foreseen, and so loses none.
+        evidence = np.where(tracks["sightings"] > 1, evidence, np.maximum(evidence, 0))
+        tracks["evidence"] += np.where(tracks["id"], 0, evidence)
 
     def _begin(self, blobs: Blobs) -> None:
         new = np.zeros(len(blobs), TRACK)
@@ -212,7 +214,8 @@ class Tracker:
         tracks, sure = self._tracks, min(_SURE, (self._needed - 1) * _MOST_EVIDENCE / 2)
         has_moved = np.hypot(*(tracks["last"]["centre"] - tracks["origin"]).T) > 2 * tracks["last"]["size"]
         is_ready = (tracks["id"] == 0) & (tracks["sightings"] >= self._needed) & (tracks["evidence"] >= sure)
-        for i in np.flatnonzero(is_ready & (has_moved | (tracks["area"] >= _SPECK * self._usual_area))):
+        is_speck = tracks["area"] < _SPECK * tracks["full_area"].max(initial=0, where=is_ready | (tracks["id"] > 0))
+        for i in np.flatnonzero(is_ready & (has_moved | ~is_speck)):
             self._ids += 1
             tracks["id"][i] = self._id_by_serial[int(tracks["serial"][i])] = self._ids
 
