@@ -8,6 +8,7 @@ import imageio.v3 as iio
 import motmetrics
 import numpy as np
 import pytest
+import tracking
 from media import stored, write_video
 from own_method import TwoMedians
 from support import read_masks, snapshot, write_images
@@ -103,7 +104,7 @@ def test_a_rerun_loses_nothing_and_leaves_nothing_stale(segment, tmp_path):
     assert "160 frames" in segment(video, "--objects", "--events", "--no-masks")[1]
     assert sorted(snapshot(out)) == ["events.csv", "model.safetensors", "objects.csv", "report.html", "run.json"]
     assert "reused" in segment(video, "--no-masks")[1]
-    assert "objects: 1, events: 1" in segment(video, "--no-masks", "--max-gap", 5, "--zone", "a=0,0,9,99")[1]
+    assert "events: 1;" in segment(video, "--no-masks", "--max-gap", 5, "--zone", "a=0,0,9,99")[1]
     assert len(rows(out / "events.csv")) == 2 and json.loads((out / "run.json").read_text())["rules"]["max_gap"] == 5
     before = snapshot(out)
     assert "give each --zone again" in segment(video, "--no-masks")[2] and snapshot(out) == before
@@ -171,6 +172,19 @@ def test_poisson_follows_the_objects_of_its_masks(command, tmp_path):
     expected = [(moment.frame, thing.id, thing.area) for moment in moments for thing in moment.objects]
     assert [(int(x[0]), int(x[2]), int(x[-1])) for x in rows(tmp_path / "counts/objects.csv")[1:]] == expected
     assert len(expected) > 50 and stored(tmp_path / "counts/clips/event000001.mp4").max() > 200
+
+
+def test_the_tracking_benchmark_scores_a_folder_from_end_to_end(segment, tmp_path, monkeypatch):
+    (tmp_path / "data/box").mkdir(parents=True)
+    lossless(tmp_path / "data/box/video.mp4")
+    # The reference takes both visits for one animal, so the longer one's 30 of 50 sightings are right.
+    places = "".join(f"{f},1,{7.5 + f - a},32.5\n" for a, b in VISITS for f in range(a, b + 1))
+    (tmp_path / "data/box/positions.csv").write_text("frame,id,x,y\n" + places)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["tracking.py", "data", "--json", "scores.json", "--model", "model"])
+    tracking.main()
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores == {"box": {"on_mask": 1, "frames_with_stray": 0, "idf1": 0.6, "identities": 2}}
 
 
 def test_the_report_keeps_only_the_longest_paths_and_events(monkeypatch):

@@ -19,8 +19,8 @@ BLOB = np.dtype(
 )
 """Positions are (x, y)."""
 Blobs = Shaped[np.ndarray, " blob"]
-NEAR = 0.25
-"""Pieces can belong together across a gap of this share of the object's size."""
+_NEAR = 0.3
+"""A crumb joins its body across a gap of this share of the body's size."""
 CRUMB = 0.25
 """A piece below this share of its neighbour's area is a limb or a tail of it."""
 _PAIRS_AT_ONCE = 256
@@ -106,7 +106,7 @@ def gaps(blobs: Blobs, a: Int[np.ndarray, " pair"], b: Int[np.ndarray, " pair"])
     """About how far apart the outlines of these pairs are."""
     points = blobs["points"].view(np.complex64)[..., 0]
     # The nearest point lies about this far inside the outline.
-    inset = np.sqrt(blobs["area"] / POINTS)
+    inset = np.sqrt(blobs["area"] / POINTS) / 2
     nearest = np.empty(len(a))
     for part in (slice(start, start + _PAIRS_AT_ONCE) for start in range(0, len(a), _PAIRS_AT_ONCE)):
         nearest[part] = np.abs(points[a[part], :, None] - points[b[part], None]).min(axis=(1, 2))
@@ -116,17 +116,17 @@ def gaps(blobs: Blobs, a: Int[np.ndarray, " pair"], b: Int[np.ndarray, " pair"])
 def _wholes(pieces: Blobs) -> Int[np.ndarray, " blob"]:
     """For each piece, the larger one that it is a crumb of, or itself."""
     area, size, whole = pieces["area"], pieces["size"], np.arange(len(pieces))
-    large = np.flatnonzero((CRUMB * area > area.min()) & (NEAR * size >= 1))
+    large = np.flatnonzero((CRUMB * area > area.min()) & (_NEAR * size >= 1))
     if not len(large):
         return whole
     around = scipy.spatial.KDTree(pieces["centre"]).query_ball_point(pieces["centre"][large], 1.5 * size[large])
     body, crumb = np.repeat(large, [len(x) for x in around]), np.concatenate(around).astype(int)
     low, high = pieces["box"][:, :2], pieces["box"][:, :2] + pieces["box"][:, 2:]
     between_boxes = np.maximum(low[body] - high[crumb], low[crumb] - high[body]).max(axis=1)
-    is_close = (area[crumb] < CRUMB * area[body]) & (between_boxes < NEAR * size[body])
+    is_close = (area[crumb] < CRUMB * area[body]) & (between_boxes < _NEAR * size[body])
     body, crumb = body[is_close], crumb[is_close]
     gap = gaps(pieces, body, crumb) / size[body]
-    order = np.argsort(gap)[: np.count_nonzero(gap <= NEAR)]
+    order = np.argsort(gap)[: np.count_nonzero(gap <= _NEAR)]
     crumbs, nearest = np.unique(crumb[order], return_index=True)
     whole[crumbs] = body[order][nearest]
     while (whole != whole[whole]).any():

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from jaxtyping import Bool, Float, Int, Shaped
 
-from jbgs.objects.blobs import BLOB, CRUMB, NEAR, POINTS, Blobs, Runs, gaps
+from jbgs.objects.blobs import BLOB, CRUMB, POINTS, Blobs, Runs, gaps
 from jbgs.objects.clutter import Clutter
 
 TRACK = np.dtype(
@@ -37,6 +37,8 @@ _MOST_GROWTH = 6
 """A blob that differs from an object's area by a greater factor is something else, such as a flash or a speck."""
 _ON = 0.25
 """A track lies on a blob if this share of it does."""
+_CUT = 0.15
+"""An object can be cut by a gap of this share of its size. Wider gaps part people who came in together."""
 _MOST_CHANCE = 0.02
 """An object takes no blob that is more likely than this to be clutter, or it would live on in rain."""
 _COST_OF_LOSS, _COST_OF_SHARING = 3.0, 1.2
@@ -148,7 +150,7 @@ def reunite(tracks: Tracks, blobs: Blobs, pairs: Pairs, choice: Choice) -> Int[n
     area, full, gap = blobs["area"][piece], tracks["full_area"][track], gaps(blobs, choice[track], piece)
     missing = full - blobs["area"][choice[track]]
     fits = area <= missing + 0.1 * full
-    is_part = (fits | (overlap > 0)) & (area < full) & (gap <= NEAR * np.sqrt(full) + 2)
+    is_part = (fits | (overlap > 0)) & (area < full) & (gap <= _CUT * np.sqrt(full) + 2)
     # If much of it is missing, what is left of it may lie far apart.
     is_part |= fits & (area < CRUMB * full) & (missing > CRUMB * full) & (gap <= 0.7 * tracks["full_size"][track])
     order = np.flatnonzero(is_part)[np.argsort(gap[is_part])]
