@@ -175,6 +175,24 @@ def test_a_speck_beside_an_animal_counts_only_if_it_moves():
     assert [thing.y for thing in list(objects.track(masks))[-1].objects] == [45, 70]
 
 
+def test_a_tail_that_comes_off_the_mask_now_and_then_is_no_object():
+    masks = np.array([draw([(30 + i / 2, 45)], 14) for i in range(90)])
+    for i, mask in enumerate(masks):
+        mask[44 + i % 4 : 47 + i % 4, 30 + i // 2 + (0 if i % 30 < 10 else 30) : 80 + i // 2] = True
+    assert set(table(objects.track(masks))["id"]) == {1}
+
+
+def test_a_small_object_that_goes_into_a_large_one_ends():
+    masks = (draw([(50, 45), (max(140 - 3 * i, 50), 45)], [15 + i % 2, 6]) for i in range(100))
+    moments = list(objects.track(masks))
+    assert [len(moments[i].objects) for i in (5, 40, 99)] == [2, 2, 1]
+
+
+def test_a_walker_beside_a_parked_bus_is_an_object():
+    masks = (draw([(40, 45), (100, 10 + i)], [35, 4]) for i in range(60))
+    assert all(len(moment.objects) == 2 for moment in list(objects.track(masks))[15:])
+
+
 def test_rules_choose_what_counts():
     masks = [draw([(50, 50)] if i == 3 or 30 <= i < 40 else []) for i in range(45)]
 

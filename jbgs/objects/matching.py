@@ -151,8 +151,9 @@ def reunite(tracks: Tracks, blobs: Blobs, pairs: Pairs, choice: Choice) -> Int[n
     missing = full - blobs["area"][choice[track]]
     fits = area <= missing + 0.1 * full
     is_part = (fits | (overlap > 0)) & (area < full) & (gap <= _CUT * np.sqrt(full) + 2)
-    # If much of it is missing, what is left of it may lie far apart.
-    is_part |= fits & (area < CRUMB * full) & (missing > CRUMB * full) & (gap <= 0.7 * tracks["full_size"][track])
+    # A crumb may lie further off if the object has just covered it, or if much of the object is missing.
+    is_lacking = (overlap > 0) | (fits & (missing > CRUMB * full))
+    is_part |= is_lacking & (area < CRUMB * full) & (gap <= 0.7 * tracks["full_size"][track])
     order = np.flatnonzero(is_part)[np.argsort(gap[is_part])]
     pieces, nearest = np.unique(piece[order], return_index=True)
     whole[pieces] = choice[track[order][nearest]]

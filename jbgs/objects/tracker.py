@@ -11,7 +11,7 @@ from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
-from jbgs.objects.blobs import Blobs, Runs, find_blobs, joined
+from jbgs.objects.blobs import CRUMB, Blobs, Runs, find_blobs, joined
 from jbgs.objects.clutter import Clutter
 from jbgs.objects.matching import TRACK, Choice, Tracks, candidates, expected_shift, match, reunite
 from jbgs.objects.rules import DEFAULT, Clock, Rules
@@ -23,6 +23,10 @@ _SURE, _MOST_EVIDENCE = 15.0, 7.5
 """The log odds that make a track an object, and the most that one sighting adds."""
 _SPECK = 0.1
 """What has less than this share of the area of the largest object present must move to count as one."""
+_TIP_SECONDS = 1
+"""A small blob beside an object must last this long, since a mask may drop the root of a tail for a while."""
+_APART = 0.65
+"""Two blobs are clear of each other if their centres are this share of their summed sizes apart."""
 _GAIN, _SHARED_GAIN = 0.5, 0.35
 """How quickly velocity and area follow what is seen. A position inside a shared blob is less sure."""
 _SHAPE_GAIN = 0.2
@@ -171,7 +175,7 @@ class Tracker:
             members = np.flatnonzero(choice == blob)
             areas, axes, last = tracks["area"][members], tracks["axes"][members], tracks["last"]["spread"][members]
             seen[members] = split(runs.where(runs.label == blob), expected[members], axes, last)
-            is_hidden[members[areas.argmin()]] = blobs["area"][blob] < areas.sum() - 0.75 * areas.min()
+            is_hidden[members[areas.argmin()]] = _is_hidden(blobs["area"][blob], areas, seen["area"][members])
         surprise = seen["centre"] - expected
         if not tracks["id"].all():
             self._weigh(tracks, seen, surprise, blobs)
@@ -212,19 +216,39 @@ class Tracker:
 
     def _confirm(self) -> None:
         tracks, sure = self._tracks, min(_SURE, (self._needed - 1) * _MOST_EVIDENCE / 2)
-        has_moved = np.hypot(*(tracks["last"]["centre"] - tracks["origin"]).T) > 2 * tracks["last"]["size"]
         is_ready = (tracks["id"] == 0) & (tracks["sightings"] >= self._needed) & (tracks["evidence"] >= sure)
-        is_speck = tracks["area"] < _SPECK * tracks["full_area"].max(initial=0, where=is_ready | (tracks["id"] > 0))
-        for i in np.flatnonzero(is_ready & (has_moved | ~is_speck)):
+        if not is_ready.any():
+            return
+        ready = np.flatnonzero(is_ready)
+        is_young = tracks["sightings"][ready] < _TIP_SECONDS * self._clock.rate
+        for i in ready[~_are_debris(tracks[ready], is_young, tracks[is_ready | (tracks["id"] > 0)])]:
             self._ids += 1
             tracks["id"][i] = self._id_by_serial[int(tracks["serial"][i])] = self._ids
+
+
+def _are_debris(new: Tracks, is_young: Bool[np.ndarray, " track"], objects: Tracks) -> np.ndarray:
+    """Whether each is a speck that stays in its place, or a young crumb that may be the tip of an object's tail."""
+    place, largest = new["last"]["centre"], objects[objects["full_area"].argmax()]
+    has_moved = np.hypot(*(place - new["origin"]).T) > np.minimum(largest["full_size"] / 2, 8 + new["full_size"])
+    objects = objects[CRUMB * objects["full_area"] > new["area"].min()]
+    distance = np.linalg.norm(place[:, None] - objects["last"]["centre"][None], axis=-1)
+    is_tip = (new["area"][:, None] < CRUMB * objects["full_area"]) & (distance < 2 * objects["full_size"])
+    return (is_young & is_tip.any(axis=1)) | ((new["area"] < _SPECK * largest["full_area"]) & ~has_moved)
+
+
+def _is_hidden(area: float, usual: np.ndarray, parts: np.ndarray) -> bool:
+    """Whether the smallest of the objects in a blob adds next to nothing to it, and so may be gone."""
+    least = usual.argmin()
+    # A crumb is less than the others' areas vary, so it is judged by their parts of this very blob.
+    others = parts if usual[least] < CRUMB * area else usual
+    return bool(area - (others.sum() - others[least]) < 0.25 * usual[least])
 
 
 def _are_apart(blobs: Blobs) -> Bool[np.ndarray, " blob"]:
     if len(blobs) == 1:
         return np.ones(1, bool)
     distance, nearest = (x[:, 1] for x in scipy.spatial.KDTree(blobs["centre"]).query(blobs["centre"], 2))
-    return distance > 0.65 * (blobs["size"] + blobs["size"][nearest])
+    return distance > _APART * (blobs["size"] + blobs["size"][nearest])
 
 
 def track(masks: Iterable[ArrayLike], rate: float | None = None, rules: Rules = DEFAULT) -> Iterator[Moment]:
