@@ -142,7 +142,9 @@ class Tracker:
         """Give up the tracks that have been away for too long. Returns their identities."""
         tracks = self._tracks
         tracks["unseen"] += passed
-        patience = np.where(tracks["id"] > 0, self._patience, np.minimum(tracks["sightings"], self._patience))
+        patience = np.where(
+            tracks["id"], self._patience, tracks["sightings"].clip(0, min(self._needed, self._patience))
+        )
         is_over = (np.maximum(tracks["unseen"] - 1, tracks["hidden"]) > patience) | (tracks["evidence"] < 0)
         self._tracks = tracks[~is_over]
         return tuple(id for id in tracks["id"][is_over].tolist() if id)
