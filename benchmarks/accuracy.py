@@ -19,6 +19,7 @@ from jbgs.datasets.video import Footage
 from jbgs.evaluation.scoring import Tally
 from jbgs.fast.ablations import ROWS
 from jbgs.io.levels import BYTES, to_rgb8
+from jbgs.method import evenly_spaced
 from jbgs.metrics import OUTSIDE
 from jbgs.model import Model
 from jbgs.runtime.inference import Segmenter
@@ -42,7 +43,7 @@ def model_score(model: Model, frames: Frames, labels: Labels) -> float:
 
 def _varied(name: str, frames: Frames, labels: Labels) -> tuple[list[np.ndarray], Frames, Labels]:
     """A variant's frames to learn from, its frames to score, and their labels."""
-    learnt = np.unique(np.linspace(0, len(frames) - 1, jbgs.Survey().frames).round().astype(int)).tolist()
+    learnt = evenly_spaced(len(frames), jbgs.Survey().frames)
     if name not in VARIANTS:
         return [frames[i] for i in learnt[:: -1 if name == "reversed" else 1]], frames, labels
     rng, blank = np.random.default_rng(0), np.zeros(frames[0].shape[:2], np.uint8)
@@ -53,14 +54,14 @@ def _varied(name: str, frames: Frames, labels: Labels) -> tuple[list[np.ndarray]
 
 
 def _scores(
-    learnt: list[np.ndarray], frames: Frames, labels: Labels, ablations: list[str], seed: int = 0
+    learnt: list[np.ndarray], frames: Frames, labels: Labels, ablations: list[str]
 ) -> Iterator[tuple[str, float]]:
-    model = jbgs.fit(learnt, seed=seed)
+    model = jbgs.fit(learnt)
     yield "fast", model_score(model, frames, labels)
     for name in ablations:
         changes = ROWS[name]
         recipe, retrain = jbgs.override(jbgs.FAST, changes), any(not path.startswith("decision.") for path in changes)
-        changed = jbgs.fit(learnt, recipe, seed=seed) if retrain else dataclasses.replace(model, recipe=recipe)
+        changed = jbgs.fit(learnt, recipe) if retrain else dataclasses.replace(model, recipe=recipe)
         yield name, model_score(changed, frames, labels)
 
 
@@ -71,7 +72,7 @@ def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str,
     if not arguments.variants:
         yield from _scores(list(frames.values()), frames, labels, arguments.ablations)
     for variant in arguments.variants:
-        for name, score in _scores(*_varied(variant, frames, labels), arguments.ablations, int(variant == "seed-1")):
+        for name, score in _scores(*_varied(variant, frames, labels), arguments.ablations):
             yield variant if name == "fast" else f"{variant}, {name}", score
     for name in arguments.peers:
         yield name, f_measure(enumerate(subtractors.masks(name, frames.values())), labels)
@@ -79,7 +80,7 @@ def rows(footage: Footage, arguments: argparse.Namespace) -> Iterator[tuple[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    ablations, variants = list(ROWS)[1:], [*VARIANTS, "reversed", "seed-1"]
+    ablations, variants = list(ROWS)[1:], [*VARIANTS, "reversed"]
     parser.add_argument("datasets", type=Path, nargs="+", help="CDnet or SBI folders, or single videos")
     parser.add_argument("--peers", nargs="+", default=[], choices=subtractors.MODULES)
     parser.add_argument("--ablations", nargs="+", default=[], choices=[*ablations, "all"])

@@ -36,7 +36,9 @@ from .evaluation.api import benchmark as benchmark
 from .evaluation.api import evaluate as evaluate
 from .evaluation.experiment import Experiment as Experiment
 from .evaluation.tables import format_table as format_table
-from .fast.evidence import Evidence as Evidence
+from .fast.decider import Decider as Decider
+from .fast.decider import decide as decide
+from .fast.decision import Decision as Decision
 from .fast.recipe import FAST as FAST
 from .fast.recipe import Fast as Fast
 from .fast.scene import Survey as Survey

@@ -11,7 +11,7 @@ import typing
 
 import jaxtyping
 
-PURE = [f"jbgs.{name}" for name in ("aene", "dfs", "method", "metrics", "model", "ops", "train")]
+PURE = [f"jbgs.{name}" for name in ("aene", "dfs", "fast", "method", "metrics", "model", "ops", "train")]
 
 
 @functools.cache

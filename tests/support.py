@@ -27,6 +27,16 @@ def backdrop(size=SIZE, seed=3):
     return np.stack([40 + 170 * landscape(size, seed + channel) for channel in range(3)], axis=-1)
 
 
+def staged(places, side=(20, 14), colour=(235, 40, 30)):
+    """A backdrop with a box at each frame's place, or without one where that is None."""
+    frames, truth = np.repeat(backdrop()[None], len(places), axis=0), np.zeros((len(places), *SIZE), bool)
+    for mask, place in zip(truth, places, strict=True):
+        if place:
+            mask[place[0] : place[0] + side[0], place[1] : place[1] + side[1]] = True
+    frames[truth] = colour
+    return frames, truth
+
+
 def with_noise(frames, deviation=1.5, seed=0):
     return (frames + np.random.default_rng(seed).normal(0, deviation, np.shape(frames))).clip(0, 255).astype(np.uint8)
 

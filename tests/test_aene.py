@@ -210,11 +210,13 @@ def test_everything_lowers_for_accelerators(platform, monkeypatch):
         return train.step(train.init(params), frames, jbgs.objective(jbgs.PAPER), jbgs.Training())[0].params
 
     def surveyed(frames):
-        from jbgs.fast import survey
+        from jbgs.fast import plate, registration, voting
 
-        pictures = jnp.moveaxis(frames, -1, 1)
-        view = survey.view_plate(pictures, jnp.tile(jnp.eye(3), (4, 1, 1)), jnp.ones(4, bool), jbgs.Survey())
-        params = jax.tree.map(lambda x: x[None], {"plates": view[0], "views": view[1]._asdict()})
+        aligned = jnp.moveaxis(frames, -1, 1)[:, [0, 1, 2, 2]]
+        small = aligned[..., ::2, ::2] / 255
+        prior = plate.still_background(aligned, small, *voting.vote(small[:, :3], small[:, 3], voting.Voting()))
+        views = registration.features(prior[:3], size)._asdict()
+        params = jax.tree.map(lambda x: x[None], {"plates": prior, "views": views})
         return jbgs.apply(jbgs.Model(jbgs.FAST, params, size), frames).mask
 
     program = lowered(step, params, frames)

@@ -6,20 +6,14 @@ import cv2
 import jax
 import numpy as np
 import pytest
-from support import COUNT, SIZE, backdrop, f_measure, fast_model, scene, with_noise
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from support import COUNT, SIZE, backdrop, f_measure, fast_model, scene, staged, with_noise
 
 import jbgs
 from jbgs.fast import registration
-
-
-def staged(places, side=(20, 14), colour=(235, 40, 30)):
-    """A backdrop with a box at each frame's place, or without one where that is None."""
-    frames, truth = np.repeat(backdrop()[None], len(places), axis=0), np.zeros((len(places), *SIZE), bool)
-    for mask, place in zip(truth, places, strict=True):
-        if place:
-            mask[place[0] : place[0] + side[0], place[1] : place[1] + side[1]] = True
-    frames[truth] = colour
-    return frames, truth
+from jbgs.fast.detail import blocks_of
+from jbgs.fast.scene import Sharp, limited
 
 
 def test_objects_are_found_on_land_and_on_flickering_water():
@@ -77,19 +71,22 @@ def test_a_shadow_is_not_an_object():
     assert masks[shadow].mean() < 0.05 and masks[truth].mean() > 0.95
 
 
-def test_sensitivity_and_cleanup_find_the_faint_and_the_tiny_without_retraining():
-    model = jbgs.fit(with_noise(np.repeat(backdrop()[None], COUNT, axis=0)))
-    frame = backdrop()
-    frame[5, 5:7] = 255, 0, 255
-    frame[25:42, 30:55] += np.array([3, -3, 0])
+def test_sensitivity_and_cleanup_act_without_retraining():
+    model = jbgs.fit(with_noise(np.full((COUNT, *SIZE, 3), 120.0), 3))
+    frame, (speck, faint) = np.full((*SIZE, 3), 120.0), np.zeros((2, *SIZE), bool)
+    speck[5:8, 5:8] = faint[25:35, 30:45] = True
+    frame[speck] = 255, 0, 255
+    frame[faint] -= 5
 
-    def mask(**changes):
+    def result(**changes):
         changed = jbgs.override(model, {f"recipe.decision.{name}": value for name, value in changes.items()})
-        return jbgs.Subtractor(changed).apply(frame.round().astype(np.uint8)) > 0
+        return jbgs.Subtractor(changed).segment(with_noise(frame, 3, seed=1))
 
-    assert not mask()[25:42, 30:55].any()
-    assert mask(sensitivity=3.0)[25:42, 30:55].mean() > 0.8
-    assert np.argwhere(mask(cleanup=0.0)).tolist() == [[5, 5], [5, 6]]
+    usual, keen, raw = result(), result(sensitivity=4.0), result(cleanup=0.0)
+    assert usual.masks[speck].all() and usual.masks[faint].mean() < 0.1
+    assert keen.masks[faint].mean() > 0.8 and not result(cleanup=4.0).masks.any()
+    np.testing.assert_allclose(keen.scores, 4 * usual.scores, rtol=1e-3)
+    np.testing.assert_array_equal(raw.masks, usual.scores > 1)
 
 
 def test_nothing_fires_outside_the_region_of_interest():
@@ -117,11 +114,40 @@ def test_one_frame_is_refused_and_two_give_a_result():
     frames, truth = staged([None, (10, 20)])
     with pytest.raises(jbgs.InputError, match="one frame"):
         jbgs.segment(with_noise(frames[:1]))
-    masks = jbgs.segment(with_noise(frames)).masks
-    assert masks.shape == truth.shape and not masks[:, :, 40:].any()
+    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
 
 
-def test_frames_above_the_working_size_get_masks_and_backgrounds_at_their_own():
+@given(st.integers(8, 4096), st.integers(8, 4096))
+@example(804, 1920)
+@example(1440, 3440)
+@settings(max_examples=6, deadline=None, derandomize=True, database=None)
+def test_results_have_the_frames_size_whatever_that_is(height, width):
+    size, working = (height, width), limited((height, width), jbgs.Survey().pixels)
+    params = {"plates": jax.ShapeDtypeStruct((1, 6, *working), "float32")}
+    if working != size:
+        shapes = ((1, *size, 3), "uint8"), ((1, 2, *size), "uint8"), ((1, *blocks_of(size)), "float32")
+        params["sharp"] = Sharp(*(jax.ShapeDtypeStruct(*x) for x in shapes))._asdict()
+    result = jax.eval_shape(jbgs.FAST.segment, params, jax.ShapeDtypeStruct((1, *size, 3), "uint8"))
+    assert [x.shape for x in result[:4]] == [(1, *size, 3), *[(1, *size)] * 3]
+
+
+def test_small_things_and_thin_legs_are_found_at_the_frames_own_size():
+    size, rng = (4 * SIZE[0] + 3, 4 * SIZE[1] + 1), np.random.default_rng(0)
+    floor, truth = 150 + 0.2 * backdrop(size), np.zeros((COUNT, *size), bool)
+    flies, legs = np.zeros_like(truth), np.zeros_like(truth)
+    for i in range(COUNT):
+        for top, left in rng.integers(2, (80, 250), (4, 2)):
+            flies[i, top : top + 3, left : left + 4] = True
+        truth[i, 110:150, 5 * i : 5 * i + 40] = legs[i, 150:185, 5 * i + 20 : 5 * i + 22] = True
+    truth |= flies | legs
+    recipe = jbgs.override(jbgs.FAST, {"survey.pixels": SIZE[0] * SIZE[1]})
+    result = jbgs.segment(with_noise(np.where(truth[..., None], 60, floor)), recipe)
+    assert result.masks[flies].mean() > 0.85 and result.masks[legs].mean() > 0.85
+    assert f_measure(result.masks, truth) > 0.96
+    assert np.abs(result.backgrounds - floor).mean() < 1.5
+
+
+def test_a_model_without_sharp_plates_still_gives_results_at_the_frames_size():
     frames, truth = (np.kron(x, np.ones((1, 3, 3, 1)[: x.ndim], x.dtype)) for x in scene())
     recipe = dataclasses.replace(jbgs.FAST, survey=jbgs.Survey(pixels=SIZE[0] * SIZE[1]))
     result = jbgs.segment(frames, jbgs.override(fast_model(), {"recipe": recipe, "size": truth.shape[1:]}))

@@ -262,7 +262,6 @@ def test_the_benchmark_ignores_what_never_moves_and_counts_strays():
         [(f, id, x, 5) for f in range(1, 11) for id, x in ((1, 200), (2, 10 * f))], columns=["frame", "id", "x", "y"]
     )
     found = pd.concat([reference, pd.DataFrame([(4, 9, 400, 5)], columns=reference.columns)])
-    found = found.assign(left=found["x"], top=found["y"], width=1, height=1)
     assert tracking.score_tracks(found, reference) == {"frames_with_stray": 0.1, "idf1": 20 / 21, "identities": 3}
     masks = [(f, draw([(10 * f + (5 if f < 4 else 6), 5)], 0)) for f in range(1, 11)]
     assert tracking.share_on_masks(masks, reference[reference["id"] == 2]) == 0.3

@@ -1,44 +1,96 @@
-"""What is known of a scene from its survey, and the background that it predicts for a frame."""
+"""What `fast` knows of a scene, and the sizes at which it works."""
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Shaped
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
-from jbgs.fast import registration
-from jbgs.fast.colour import expose, exposure_gain
-from jbgs.fast.plate import Prior
+from jbgs.fast.registration import Features
 from jbgs.fast.voting import Voting
+from jbgs.method import Size
 from jbgs.ops.fusion import unfused
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import Homography, coordinates, resize, sample, transform
-from jbgs.settings import settings, static
+from jbgs.settings import Count, Positive, Within, settings, static
 
-Size = tuple[int, int]
 Picture = Float[Array, "3 height width"]
+Small = Float[Array, "3 rows columns"]
+"""A picture at the coarse size."""
+Either = Array | np.ndarray
 
 
 @settings(tag="fast.survey")
 class Survey:
-    pixels: int = static(default=110_000)
-    """Larger frames are worked on at this many pixels."""
-    frames: int = static(default=256)
-    """How many frames, evenly spaced, the model learns from."""
+    """How the background is found."""
+
+    pixels: Annotated[int, Within(64)] = static(default=110_000)
+    """The working size. Larger frames are first decided at this many pixels, then at their own where they differ."""
+    frames: Annotated[int, Within(2)] = static(default=256)
+    """How many frames, evenly spaced, are surveyed in each chapter."""
+    lasting: Positive = static(default=300.0)
+    """The seconds in a chapter. What stays for less is foreground, and what stays twice as long is background."""
+    looks: Count = static(default=8)
+    """The most looks that one view can have in one chapter."""
     registration: bool = static(default=True)
     """Look for camera motion."""
     exposure: bool = static(default=True)
     """Fit each frame's exposure."""
+    cleaning: bool = static(default=True)
+    """Let the decider find the objects in the surveyed frames, and the ghosts in the plates."""
+    detail: bool = static(default=True)
+    """Keep plates at the size of frames that are larger than the working size."""
     voting: Voting = Voting()
+    """How frames vote for the first guess of a plate."""
+
+
+class Sharp(NamedTuple):
+    """Each look at the frames' own size."""
+
+    colours: UInt8[Either, "look height width 3"]
+    deviations: UInt8[Either, "look 2 height width"]
+    """Of luma and chroma, as 255 times their square roots."""
+    tolerance: Float[Either, "look rows columns"]
+    """For each block of pixels, the largest change that needs no closer look."""
+
+
+class Frozen(NamedTuple):
+    """Pictures on which the recording stood still."""
+
+    thumbnails: Float[Either, "picture 3 rows columns"]
+    tolerance: Float[Either, ""]
+    """A mean difference below this is less than any live frame has."""
 
 
 class Scene(NamedTuple):
-    plates: Float[Array, "view 6 rows columns"]
-    """One `Prior` for a still camera; for a moving one, one for each view, with margins."""
-    views: registration.Features | None
-    """Of each plate, if the camera moves."""
+    """The parameters of a model. A part that this scene does not need is None."""
+
+    plates: Float[Either, "look 6 rows columns"]
+    """A `Prior` for each look, at the working size. Those of a moving camera have margins."""
+    thumbnails: Float[Either, "look 3 small_rows small_columns"] | None = None
+    """The plates' colours at the coarse size, if there is a choice among looks."""
+    views: Features | None = None
+    """For each view of a moving camera."""
+    view_of: Int[Either, " look"] | None = None
+    """None if each view has one look."""
+    changed: Bool[Either, "small_rows small_columns"] | None = None
+    """Where something came or went for good. Only there can a frame take its plate from several looks."""
+    sharp: Sharp | None = None
+    frozen: Frozen | None = None
+
+    def as_params(self) -> dict[str, Any]:
+        """As nested dictionaries of arrays."""
+        return {
+            name: x._asdict() if hasattr(x, "_asdict") else x for name, x in self._asdict().items() if x is not None
+        }
+
+    @classmethod
+    def of(cls, params: dict[str, Any]) -> "Scene":
+        """The inverse of `as_params`."""
+        groups: dict[str, Any] = {"views": Features, "sharp": Sharp, "frozen": Frozen}
+        return cls(**{name: groups[name](**x) if name in groups else x for name, x in params.items()})
 
 
 def limited(size: Size, pixels: int) -> Size:
@@ -47,52 +99,30 @@ def limited(size: Size, pixels: int) -> Size:
     return max(round(size[0] * zoom), min(size[0], 8)), max(round(size[1] * zoom), min(size[1], 8))
 
 
-def coarse(size: Size) -> Size:
-    """The size at which votes are cast."""
-    return limited(size, min(4800, max(size[0] * size[1] // 4, 1024)))
+def coarse(canvas: Size, size: Size | None = None) -> Size:
+    """The size at which votes are cast and looks compared, for a picture, or a canvas around pictures of `size`."""
+    size = size or canvas
+    rows, columns = limited(size, min(4800, max(size[0] * size[1] // 4, 1024)))
+    return round(canvas[0] * rows / size[0]), round(canvas[1] * columns / size[1])
 
 
-def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> Picture:
+def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> Float[Array, "3 rows columns"]:
     """A frame as planes from 0 to 1, at the working size."""
     height, width, _ = frame.shape
     size = limited((height, width), config.pixels)
     # Averaging whole rows is cheap, and leaves less to transpose.
     factor = max(f for f in range(1, height // size[0] + 1) if height % f == 0)
     rows = frame.reshape(-1, factor, width * 3)
-    lines = unfused(lambda x: functools.reduce(jnp.add, (to_unit(x[:, i]) for i in range(factor))) / factor, rows)
-    return resize(unfused(lambda x: jnp.moveaxis(x, -1, 0), lines.reshape(-1, width, 3)), size)
+    scale = 1 / factor / (255 if frame.dtype == jnp.uint8 else 1)
+    rows = rows if frame.dtype == jnp.uint8 else to_unit(rows)
+    lines = unfused(lambda x: scale * functools.reduce(jnp.add, (jnp.float32(x[:, i]) for i in range(factor))), rows)
+    planes = unfused(lambda x: jnp.moveaxis(x, -1, 0), lines.reshape(-1, width, 3))
+    return resize(planes, size)
 
 
 def warp(
-    image: Float[Array, "channel h w"], homography: Homography, size: Size, frame_size: Size
+    image: Float[Array, "channel height width"], homography: Homography, size: Size, frame_size: Size
 ) -> tuple[Array, Array]:
     """An image of `size` whose coordinates `homography` takes to those of `image`, and where that covers it."""
     unit = max(frame_size) / 2
     return sample(image, *transform(homography, *coordinates(size, unit)), unit)
-
-
-def interior(size: Size) -> Array:
-    """All but the outermost pixels, where cameras leave dark lines that do not move with the scene."""
-    rows, columns = coordinates(size, 1)
-    return (jnp.abs(rows) < size[0] / 2 - 2) & (jnp.abs(columns) < size[1] / 2 - 2)
-
-
-def _through_the_camera(scene: Scene, views: registration.Features, picture: Picture) -> Prior:
-    size = picture.shape[1], picture.shape[2]
-    frame = registration.features(picture, size)
-    scores, guesses = registration.search(frame, views.thumbnail)
-    best = scores.argmax()
-    homography = registration.align(frame, jax.tree.map(lambda x: x[best], views), guesses[best])
-    prior, inside = warp(scene.plates[best], homography, size, size)
-    # Where no plate reaches, nothing is known, and so nothing is marked.
-    return jnp.concatenate([prior[:3], jnp.where((inside & interior(size))[None], prior[3:], 1)])
-
-
-def expected(scene: Scene, picture: Picture, config: Survey) -> Prior:
-    """The plate as this frame's camera and exposure would show it."""
-    size = picture.shape[1], picture.shape[2]
-    prior = scene.plates[0] if scene.views is None else _through_the_camera(scene, scene.views, picture)
-    frame, plate = resize(picture, coarse(size)), resize(prior[:3], coarse(size))
-    gain = exposure_gain(frame, plate) if config.exposure else jnp.ones((3, 1, 1))
-    colours, deviations = jnp.clip(expose(prior[:3], gain), 0, 1), prior[3:] * jnp.maximum(gain.mean(), 1)
-    return jnp.concatenate([colours, deviations])

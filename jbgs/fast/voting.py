@@ -6,7 +6,6 @@ from the current guess is an edge of the guess, which means that the guess holds
 """
 
 import functools
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,11 +20,14 @@ from jbgs.settings import settings, static
 
 Stack = Float[Array, "frame 3 rows columns"]
 Votes = Float[Array, "frame rows columns"]
+Guess = Float[Array, "1 3 rows columns"]
 Cues = tuple[Array, ...]
 
 
 @settings(tag="fast.voting")
 class Voting:
+    """How much each kind of evidence counts in a vote."""
+
     steadiness: float = 0.8
     """The share of a vote that is lost where the picture changes from one frame to the next."""
     detail: float = 6.0
@@ -37,9 +39,10 @@ class Voting:
     span: float = 0.25
     """The share of the video that two frames must be apart for their agreement to count in full."""
     rounds: int = static(default=4)
+    """How often the guess is made anew from the votes."""
 
 
-def _describe(images: Stack) -> Cues:
+def _describe(images: Array) -> Cues:
     """Luma, chroma, and luma's gradient."""
     luma, u, v = opponent(images)
     return luma, 2 * u, 2 * v, *gradient(2 * luma)
@@ -58,9 +61,10 @@ def _agreement(a: Cues, b: Cues, tolerance: Array) -> Array:
     return _within([x - y for x, y in zip(a, b, strict=True)], tolerance)
 
 
-def _commonest(stack: Stack, votes: Votes, seen: Votes, tolerance: Array, flicker: Array, config: Voting) -> Stack:
+def _commonest(stack: Stack, votes: Votes, seen: Votes, tolerance: Array, flicker: Array, config: Voting) -> Guess:
     """For each pixel, the mean around the frame that most others agree with in its neighbourhood."""
-    cues, times = unfused(_describe, stack), jnp.linspace(0, 1, len(stack))
+    cues, is_used = unfused(_describe, stack), seen.max(axis=(1, 2)) > 0.5
+    times = jnp.cumsum(is_used, dtype=jnp.float32) / is_used.sum(dtype=jnp.float32)
 
     def agreement(other: Cues) -> Votes:
         """Exact agreement counts most, but water or leaves only ever agree roughly."""
@@ -102,30 +106,24 @@ def _uncovered(colours: Cues, guess: Cues, differs: Votes) -> Votes:
     return differs * (jnp.clip(verdict - 1, 0, 1) + jnp.clip(verdict, -1, 0))
 
 
-class Verdict(NamedTuple):
-    gains: Float[Array, "frame 3 1 1"]
-    """Each frame's exposure."""
-    clear: Votes
-    """From 0, where a frame shows an object, to 1."""
-    wide_deviation: Float[Array, "rows columns"]
-    """Of the background's luma when it is blurred."""
+def vote(frames: Stack, seen: Votes, config: Voting) -> tuple[Float[Array, "frame 3 1 1"], Votes]:
+    """Each frame's exposure, and where it shows the background, from 0 to 1.
 
-
-def vote(frames: Stack, seen: Votes, config: Voting) -> Verdict:
-    """From small frames in order of time. `seen` is 1 where a frame covers the scene, and else near 0."""
+    The frames are small and in order of time. `seen` is 1 where a frame covers the scene, and else near 0.
+    """
     change = jnp.sqrt(_squares([jnp.diff(x, axis=0) for x in unfused(_describe, frames)]))
     least, usual = blur(
-        jax.vmap(lambda q: quantile(change, q, seen[1:] * seen[:-1], bits=8))(jnp.array([0.05, 0.5])), 1.0
+        jax.vmap(lambda q: quantile(change, q, seen[1:] * seen[:-1], bits=8))(jnp.array([0.05, 0.5], frames.dtype)), 1.0
     )
     tolerance, flicker = 0.006 + 0.75 * least[None], 0.006 + jnp.minimum(1.5 * usual[None], 0.2)
-    loose = 0.03 * dimness(frames) + 3 * tolerance
+    loose = 0.03 * dimness((frames * seen[:, None]).sum(axis=0) / seen.sum(axis=0)[None]) + 3 * tolerance
     calm = blur(_within([change], tolerance), 1.0)
     steady = (jnp.concatenate([calm[:1], calm]) + jnp.concatenate([calm, calm[-1:]])) / 2
     plain_votes = seen * (1 - config.steadiness * (1 - steady))
     # Only what is steady can be a background that was hidden.
     credible = jnp.minimum(2.2 * blur(steady, 2.5), 1) ** 2
 
-    def improve(_: int, state: tuple[Array, Votes, Stack]) -> tuple[Array, Votes, Stack]:
+    def improve(_: int, state: tuple[Array, Votes, Guess]) -> tuple[Array, Votes, Guess]:
         gains, votes, _guess = state
         guess = _commonest(expose(frames, 1 / gains), votes, seen, tolerance, flicker, config)
         gains = jax.vmap(exposure_gain, (0, None))(frames, guess[0])
@@ -136,13 +134,11 @@ def vote(frames: Stack, seen: Votes, config: Voting) -> Verdict:
         verdict = _uncovered(colours, guessed, seen * (1 - _agreement(colours, guessed, loose)))
         return gains, plain_votes * jnp.exp(config.outlines * jnp.minimum(verdict, verdict * credible)), guess
 
-    start = jnp.ones((len(frames), 3, 1, 1)), plain_votes, frames[:1]
+    start = jnp.ones((len(frames), 3, 1, 1), frames.dtype), plain_votes, frames[:1]
     gains, _, guess = jax.lax.fori_loop(0, config.rounds, improve, start)
     colours, guessed = jnp.stack(_describe(expose(frames, 1 / gains))[:3]), jnp.stack(_describe(guess)[:3])
     # A colour of the neighbourhood is the background's own sway, and counts as noise, unless much else differs.
     foreign = 1 - _within(list(beyond_neighbours(colours, guessed, 1)), loose)
     differs = blur(1 - _within(list(colours - guessed), loose), 2.0)
     clear = jnp.exp(-12 * blur(foreign, 1.5) - 8 * differs**3)
-    residual, weights = blur(colours[0] - guessed[0], 1.0), clear * seen + 1e-12
-    mean, square = ((weights * x).sum(axis=0) / weights.sum(axis=0) for x in (residual, residual**2))
-    return Verdict(gains, clear, jnp.sqrt(blur(jnp.maximum(square - mean**2, 0), 1.0)))
+    return gains, clear

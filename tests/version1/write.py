@@ -4,12 +4,12 @@ import contextlib
 from pathlib import Path
 
 import numpy as np
+from jbgs.pipeline import training
+from jbgs.pipeline.monitor import Monitor
 
 import jbgs
 from jbgs import dfs
 from jbgs.datasets.synthetic import landscape, photon_scene, street
-from jbgs.pipeline import training
-from jbgs.pipeline.monitor import Monitor
 
 HERE = Path(__file__).parent
 

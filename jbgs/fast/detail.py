@@ -1,0 +1,107 @@
+"""Deciding a large frame again at its own size, only in the tiles where something differs."""
+
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Shaped
+
+from jbgs.fast import decider
+from jbgs.fast.colour import expose, expose_like
+from jbgs.fast.decision import Plane
+from jbgs.fast.expectation import Expectation
+from jbgs.fast.scene import Picture, Sharp
+from jbgs.method import Size
+from jbgs.ops.fusion import unfused
+from jbgs.ops.pixels import to_unit
+from jbgs.ops.resample import resize
+from jbgs.ops.windows import box_mean, local_max
+
+BLOCK = 8
+"""Changes are looked for in squares of this side."""
+_TILE, _HALO = 48, 8
+_MOST_TILES = 320
+"""Past this, the tiles that differ least keep the decision of the working size."""
+_SURE = 4.0
+"""A tile's logits are clipped to this, so that it cannot overrule what the whole picture makes clear."""
+Blocks = Float[Array, "rows columns"]
+
+
+def blocks_of(size: Size) -> Size:
+    """The number of blocks down and across."""
+    return math.ceil(size[0] / BLOCK), math.ceil(size[1] / BLOCK)
+
+
+def _largest_changes(frame: Array, plate: Array, gain: Array) -> Blocks:
+    """Each block's largest difference in any colour. Rows are taken first, as they are contiguous."""
+    height, width, _ = frame.shape
+    margins = (0, -height % BLOCK), (0, -width % BLOCK * 3)
+    seen, known = (jnp.pad(x.reshape(height, -1), margins, "edge") for x in (frame, plate))
+    gains = jnp.tile(gain.ravel(), seen.shape[1] // 3)[None]
+
+    def over_rows(seen: Array, known: Array, gains: Array) -> Array:
+        seen, known = (x.reshape(-1, BLOCK, x.shape[1]) for x in (seen, known))
+        rows = (to_unit(seen[:, i]) - jnp.minimum(expose(to_unit(known[:, i]), gains), 1) for i in range(BLOCK))
+        return functools.reduce(jnp.maximum, map(jnp.abs, rows))
+
+    return unfused(over_rows, seen, known, gains).reshape(*blocks_of((height, width)), -1).max(axis=2)
+
+
+def _resolved(picture: Picture, prior: Array) -> tuple[Plane, Plane]:
+    """How far a difference is wide enough for the working size to have judged it well, from 0 to 1; and its size."""
+    red, green, blue = jnp.abs(picture - prior[:3])
+    change = jnp.maximum(jnp.maximum(red, green), blue)
+    differs = change > 3 * (prior[3] + prior[4]) + 0.015
+    return jnp.clip(4 * box_mean(differs.astype(jnp.float32), 4) - 0.8, 0, 1), local_max(change, 1)
+
+
+def _by_tile(blocks: Blocks) -> Float[Array, " tile"]:
+    side = _TILE // BLOCK
+    padded = jnp.pad(blocks, [(0, -n % side) for n in blocks.shape])
+    return padded.reshape(len(padded) // side, side, -1, side).max(axis=(1, 3)).ravel()
+
+
+def sharpen(
+    frame: Shaped[Array, "height width 3"],
+    picture: Float[Array, "3 rows columns"],
+    expectation: Expectation,
+    sharp: Sharp,
+    logits: Float[Array, "rows columns"],
+    offset: Float[Array, "rows columns"],
+) -> Plane:
+    """The logits at the frame's size, from those of `picture`, the frame at the working size. `offset` is added."""
+    size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
+    colours, deviations, tolerance = (jnp.asarray(x)[expectation.look] for x in sharp)
+    blocks = blocks_of(size)
+    maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(logits + offset), 1), expectation.prior[5], offset
+    resolved, rough_change, doubt, wide_noise, shift = resize(jnp.stack(maps), blocks)
+    change, tolerance = _largest_changes(frame, colours, gain), tolerance * jnp.maximum(gain.mean(), 1)
+    # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
+    resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
+    urgency = _by_tile(jnp.where(doubt > -_SURE, 2, 1 - resolved) * change / tolerance)
+    urgency, tiles = jax.lax.top_k(urgency, min(_MOST_TILES, len(urgency)))
+    # The more the frame was reduced, the less it means that nothing was seen there.
+    trust = jnp.maximum(resolved, 0.6 * picture.shape[1] / size[0])
+    per_block, whole = jnp.stack([trust, wide_noise, shift]), resize(logits + offset, size)
+    window = min(_TILE + 2 * _HALO, size[0]), min(_TILE + 2 * _HALO, size[1])
+
+    def redo(index: Array, result: Plane) -> Plane:
+        corner = jnp.stack(jnp.divmod(tiles[index], math.ceil(size[1] / _TILE))) * _TILE
+        top, left = jnp.clip(corner - _HALO, 0, jnp.array(size) - jnp.array(window)).astype(jnp.int32)
+        rows, columns, zero = top + jnp.arange(window[0]), left + jnp.arange(window[1]), jnp.int32(0)
+        seen, plate = (
+            jnp.moveaxis(to_unit(jax.lax.dynamic_slice(x, (top, left, zero), (*window, 3))), -1, 0)
+            for x in (frame, colours)
+        )
+        noise = to_unit(jax.lax.dynamic_slice(deviations, (zero, top, left), (2, *window))) ** 2
+        trust, wide_noise, shift = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
+        prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
+        fine = jnp.clip(decider.foreground(seen, prior), -_SURE, _SURE)
+        rough = jax.lax.dynamic_slice(whole, (top, left), window) - shift
+        joined = fine + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough + shift
+        down, across = ((x >= start) & (x < start + _TILE) for x, start in zip((rows, columns), corner, strict=True))
+        kept = jax.lax.dynamic_slice(result, (top, left), window)
+        return jax.lax.dynamic_update_slice(result, jnp.where(down[:, None] & across[None], joined, kept), (top, left))
+
+    return jax.lax.fori_loop(0, (urgency > 1).sum(), redo, whole)

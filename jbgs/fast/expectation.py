@@ -1,0 +1,112 @@
+"""The background that a scene predicts for one frame: its view, its look and its exposure."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jbgs.fast import registration
+from jbgs.fast.colour import DARK, Gain, expose, expose_like, exposure_gain
+from jbgs.fast.plate import UNKNOWN, Prior
+from jbgs.fast.scene import Picture, Scene, Small, Survey, coarse, warp
+from jbgs.fast.smear import smear_like
+from jbgs.ops.resample import blur, coordinates, resize
+
+_UNKNOWN_NOISE = 0.06
+_CLOSE = 0.02
+"""Differences of colour well above this all count about the same, so that an object does not choose the look."""
+_GAIN_COST = 0.3
+"""Of two looks that fit, the one under more similar light has the right noise and clipping."""
+_SWITCH_COST = 0.2
+
+
+class Expectation(NamedTuple):
+    prior: Prior
+    """Under the frame's exposure."""
+    known: Bool[Array, "height width"]
+    """Where a plate reaches."""
+    gain: Gain
+    small: Small
+    """The plate at the coarse size, under its own exposure."""
+    look: Int[Array, ""]
+
+
+def exposed(
+    picture: Picture, small: Small, prior: Prior, config: Survey, look: Int[Array, ""] | int = 0
+) -> Expectation:
+    """`prior` under the picture's exposure. `small` is the picture at the coarse size."""
+    known, plate = prior[3] < 0.7 * UNKNOWN, resize(prior[:3], (small.shape[1], small.shape[2]))
+    gain = exposure_gain(small, plate) if config.exposure else jnp.ones((3, 1, 1), jnp.float32)
+    deviations = jnp.where(known[None], prior[3:] * jnp.maximum(gain.mean(), 1), _UNKNOWN_NOISE)
+    prior = jnp.concatenate([expose_like(picture, prior[:3], gain), deviations])
+    return Expectation(prior, known, gain, plate, jnp.int32(look))
+
+
+def _misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array, Array]:
+    """For each look: how badly it fits at each place, how badly in all, and its gain."""
+    gains = jax.vmap(exposure_gain, (None, 0))(small[:, ::2, ::2], thumbnails[..., ::2, ::2])
+    red, green, blue = jnp.unstack(jnp.clip(expose(thumbnails, gains), 0, 1) - small[None], axis=1)
+    local = jnp.log(1 + (red**2 + green**2 + blue**2) / (3 * _CLOSE**2))
+    return local, local.mean(axis=(1, 2)) + _GAIN_COST * jnp.abs(jnp.log(gains)).mean(axis=(1, 2, 3)), gains
+
+
+def _nearest(length: int, coarse_length: int) -> Int[Array, " pixel"]:
+    return jnp.arange(length) * coarse_length // length
+
+
+def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
+    plates = jnp.asarray(scene.plates)
+    if scene.thumbnails is None:
+        return plates[0], jnp.int32(0)
+    local, total, gains = _misfits(small, jnp.asarray(scene.thumbnails))
+    look = total.argmin().astype(jnp.int32)
+    if scene.changed is None:
+        return plates[look], look
+    others = (jnp.arange(len(plates)) != look)[:, None, None]
+    choice = jnp.where(scene.changed, (blur(local, 1.5) + _SWITCH_COST * others).argmin(axis=0), look)
+    relative = jnp.moveaxis((gains / gains[look][None])[:, :, 0, 0][choice], -1, 0)
+    rows, columns = (_nearest(*pair) for pair in zip(plates.shape[2:], choice.shape, strict=True))
+    prior = jnp.take_along_axis(plates, choice[rows][:, columns][None, None], axis=0, mode="clip")[0]
+    return jnp.concatenate([expose(prior[:3], relative[:, rows][:, :, columns]), prior[3:]]), look
+
+
+def _from_a_moving_camera(
+    scene: Scene, views: registration.Features, picture: Picture, small: Small
+) -> tuple[Array, Array]:
+    size, coarse_size = (picture.shape[1], picture.shape[2]), (small.shape[1], small.shape[2])
+    frame = registration.features(picture, size)
+    scores, guesses = registration.search(frame, views.thumbnail)
+    look = view = scores.argmax().astype(jnp.int32)
+    homography = registration.align(frame, jax.tree.map(lambda x: jnp.asarray(x)[view], views), guesses[view])
+    if scene.thumbnails is not None and scene.view_of is not None:
+        flat = jnp.asarray(scene.thumbnails).reshape(-1, *scene.thumbnails.shape[2:])
+        total = _misfits(small, warp(flat, homography, coarse_size, coarse_size)[0].reshape(-1, *small.shape))[1]
+        look = jnp.where(scene.view_of == view, total, jnp.inf).argmin().astype(jnp.int32)
+    prior, inside = warp(jnp.asarray(scene.plates)[look], homography, size, size)
+    # Cameras leave dark lines in their outermost pixels, which do not move with the scene.
+    rows, columns = coordinates(size, 1)
+    inside &= (jnp.abs(rows) < size[0] / 2 - 2) & (jnp.abs(columns) < size[1] / 2 - 2)
+    return jnp.concatenate([prior[:3], jnp.where(inside[None], prior[3:], UNKNOWN)]), look
+
+
+def expected(scene: Scene, picture: Picture, small: Small, config: Survey) -> Expectation:
+    """The plate as this frame's camera would show it. `small` is the picture at the coarse size."""
+    if scene.views is None:
+        prior, look = _from_a_still_camera(scene, small)
+        return exposed(picture, small, prior, config, look)
+    prior, look = _from_a_moving_camera(scene, scene.views, picture, small)
+    sharp = exposed(picture, small, prior, config, look)
+    return sharp._replace(prior=sharp.prior.at[:3].set(smear_like(picture, sharp.prior[:3], sharp.known)))
+
+
+def relit(picture: Picture, colours: Picture, logits: Float[Array, "height width"]) -> Picture:
+    """The plate under the local light that the picture shows where it is surely background."""
+    size = picture.shape[1], picture.shape[2]
+    small = coarse(size)
+    # Objects' shadows lie next to them, and are no part of the background either.
+    clear = jnp.exp(-40 * blur(resize(jax.nn.sigmoid(logits + 2), small), 2.0))[None]
+    change = jnp.log((resize(picture, small) + DARK) / (resize(colours, small) + DARK))
+    near, far = (blur(jnp.concatenate([clear * change, clear]), sigma) for sigma in (0.8, 6.0))
+    sums = near + 0.05 * far
+    return jnp.clip(expose(colours, resize(jnp.exp(sums[:3] / (sums[3:] + 1e-3)), size)), 0, 1)

@@ -1,0 +1,51 @@
+"""One frame and a scene in; its background, noise, score and mask out."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Shaped
+
+from jbgs.fast import decider, decision, detail
+from jbgs.fast.decision import Decision
+from jbgs.fast.expectation import expected, relit
+from jbgs.fast.outages import is_outage
+from jbgs.fast.scene import Scene, Survey, coarse, working_picture
+from jbgs.ops.pixels import to_unit
+from jbgs.ops.resample import resize
+
+_NOTHING = -20.0
+"""The logit where nothing can be said."""
+
+
+def _enlarged(background: Array, coarse_part: Array, fine: Array, share: Array) -> Float[Array, "height width 3"]:
+    """`background` at the size of `fine`, with a share of the detail that `fine` has beyond `coarse_part`."""
+    size = fine.shape[0], fine.shape[1]
+    smooth = jnp.moveaxis(resize(background - share[None] * coarse_part, size), 0, -1)
+    return jnp.clip(smooth + resize(share, size)[..., None] * to_unit(fine), 0, 1)
+
+
+def segment_frame(
+    scene: Scene, frame: Shaped[Array, "height width 3"], survey: Survey, config: Decision
+) -> tuple[Array, ...]:
+    """The fields of `Segmentation` for one frame."""
+    size, picture = (frame.shape[0], frame.shape[1]), working_picture(frame, survey)
+    working = picture.shape[1], picture.shape[2]
+    small = resize(picture, coarse(working))
+    prior, known, gain, small_plate, look = expectation = expected(scene, picture, small, survey)
+    is_live = ~is_outage(picture, small, small_plate, gain, scene.frozen)
+
+    logits = jnp.where(known, decider.foreground(picture, prior), _NOTHING)
+    bias = jnp.where(is_live, decision.bias(config), 5 * _NOTHING)
+    penalty = decision.speck_penalty(logits + bias, config)
+    if scene.sharp is None:
+        cleaned = resize(logits + bias - penalty, size)
+    else:
+        cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, logits, bias - penalty)
+
+    background = relit(picture, prior[:3], logits)
+    if scene.sharp is not None:
+        plate, colours = jnp.asarray(scene.plates)[look, :3], jnp.asarray(scene.sharp.colours)[look]
+        background = _enlarged(background, plate, colours, jnp.ones_like(logits))
+    elif working != size:
+        background = _enlarged(background, picture, frame, (logits < -2).astype(jnp.float32))
+    else:
+        background = jnp.moveaxis(background, 0, -1)
+    return background, resize(prior[3], size), decision.score(cleaned + resize(penalty, size)), cleaned > 0, look

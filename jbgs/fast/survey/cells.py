@@ -1,0 +1,18 @@
+"""Masks at the coarse size."""
+
+import numpy as np
+from jaxtyping import Bool
+from scipy import ndimage
+
+Cells = Bool[np.ndarray, "rows columns"]
+
+
+def grown(cells: np.ndarray, reach: int = 1) -> np.ndarray:
+    """The maximum over the cells around each."""
+    return ndimage.maximum_filter(cells, 2 * reach + 1, axes=(-2, -1))
+
+
+def parts(cells: Cells) -> list[Cells]:
+    """The connected parts."""
+    labels, count = ndimage.label(cells, np.ones((3, 3)))
+    return [labels == label for label in range(1, count + 1)]

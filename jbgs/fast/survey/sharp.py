@@ -1,0 +1,105 @@
+"""Each look's plate at the frames' own size, from a second reading of a few of its frames."""
+
+import collections
+import math
+
+import numpy as np
+from jaxtyping import Float, UInt8
+
+from jbgs.fast.detail import BLOCK, blocks_of
+from jbgs.fast.scene import Sharp
+from jbgs.fast.survey import steps
+from jbgs.fast.survey.look import Look, padded
+from jbgs.method import Context, Frame, Recording, Size
+
+_MOST_FRAMES, _LEAST_FRAMES = 21, 5
+_MEMORY = 600 << 20
+"""For the frames that wait for the rest of their look."""
+_BAND_PIXELS, _OVERLAP = 200_000, 8
+_UNSEEN_NOISE = 0.02
+_LEAST_CHANGE, _DEVIATIONS = 0.035, 5
+
+
+def _choose_frames(look: Look, count: int) -> list[int]:
+    """Frames that between them show every place, and are otherwise far apart in time."""
+    shown, gaps, chosen = np.zeros(look.cells), np.ones(len(look.numbers)), []
+    places = np.linspace(0, 1, len(look.numbers))
+    for _ in range(min(count, len(look.numbers))):
+        worth = (look.clear * 0.1**shown).sum(axis=(1, 2)) + gaps
+        chosen.append(int(np.where(gaps > 0, worth, -1).argmax()))
+        shown, gaps = shown + look.clear[chosen[-1]], np.minimum(gaps, np.abs(places - places[chosen[-1]]))
+    return sorted(chosen)
+
+
+def _nearest(cells: np.ndarray, size: Size) -> np.ndarray:
+    rows, columns = (np.arange(n) * m // n for n, m in zip(size, cells.shape[-2:], strict=True))
+    return cells.take(columns, axis=-1).take(rows, axis=-2)
+
+
+def _sharp_look(look: Look, frames: dict[int, Frame], length: int, size: Size, empty: Frame | None) -> Sharp:
+    """`frames` are by their place in the look. They are worked on in bands, which bounds the memory."""
+    height, width = size
+    band = min(max(_BAND_PIXELS // width, 4 * _OVERLAP), height)
+    clear, gains = _nearest(look.clear[list(frames)], size), padded(look.gains[list(frames)], length, 1)
+    planes: Float[np.ndarray, "5 height width"] = np.empty((5, *size), np.float32)
+
+    def estimate(start: int) -> None:
+        top, stop = min(max(start - _OVERLAP, 0), height - band), min(start + band - 2 * _OVERLAP, height)
+        aligned = np.zeros((length, 4, band, width), np.uint8)
+        for target, frame, shown in zip(aligned, frames.values(), clear, strict=False):
+            target[:3], target[3] = np.moveaxis(frame[top : top + band], -1, 0), shown[top : top + band] * np.uint8(255)
+        planes[:, start:stop] = steps.sharp_background(aligned, gains)[:, start - top : stop - top]
+
+    steps.side_by_side(estimate, range(0, height, max(band - 2 * _OVERLAP, 1)))
+    if (unseen := ~clear.any(axis=0)).any():
+        planes[:, unseen] = steps.enlarge(look.prior[:5], size)[:, unseen]
+        planes[3:, unseen] += _UNSEEN_NOISE
+    if empty is not None:
+        _follow_picture(planes, empty)
+    noise = np.pad(np.hypot(planes[3], planes[4]), [(0, -n % BLOCK) for n in size])
+    noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
+    return Sharp(
+        np.moveaxis(_bytes(planes[:3]), 0, -1), _bytes(np.sqrt(planes[3:])), _LEAST_CHANGE + _DEVIATIONS * noise
+    )
+
+
+def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
+    """Take from the user's picture what is too small to have been mended at the working size."""
+    colours = np.moveaxis(empty, -1, 0) / np.float32(255)
+    colours *= np.median((planes[:3, ::8, ::8] + 0.01) / (colours[:, ::8, ::8] + 0.01), axis=(1, 2), keepdims=True)
+    differs = np.abs(colours - planes[:3]).max(axis=0) > _LEAST_CHANGE + _DEVIATIONS * planes[3]
+    # Under other light the picture differs everywhere, and says nothing of small things.
+    if differs.mean() < 0.1:
+        planes[:3, differs] = colours[:, differs]
+
+
+def _bytes(image: np.ndarray) -> UInt8[np.ndarray, "..."]:
+    return np.rint(255 * image.clip(0, 1)).astype(np.uint8)
+
+
+def sharp_plates(clip: Recording, looks: list[Look], context: Context) -> Sharp:
+    """A look is finished as soon as its last frame has been read."""
+    spans = np.array([(look.numbers[0], look.numbers[-1]) for look in looks])
+    at_once = max(((spans[:, 0] <= start) & (start <= spans[:, 1])).sum() for start in spans[:, 0])
+    length = int(np.clip(_MEMORY // (3 * math.prod(clip.size) * at_once), _LEAST_FRAMES, _MOST_FRAMES))
+    chosen, uses = [_choose_frames(look, length) for look in looks], collections.defaultdict(list)
+    for index, look in enumerate(looks):
+        for place in chosen[index]:
+            uses[int(look.numbers[place])].append((index, place))
+    waiting: dict[int, dict[int, Frame]] = {index: {} for index in range(len(looks))}
+    done = {}
+
+    def finish(index: int) -> None:
+        done[index] = _sharp_look(looks[index], waiting.pop(index), length, clip.size, context.background)
+
+    with context.stage("detail", clip.count) as report:
+        for number, frame in clip.take(sorted(uses)):
+            for index, place in uses[number]:
+                waiting[index][place] = frame
+                if place == chosen[index][-1]:
+                    finish(index)
+            report(number + 1)
+        # A damaged video may not give the same frames twice.
+        for index in list(waiting):
+            finish(index)
+    return Sharp(*map(np.stack, zip(*(done[index] for index in range(len(looks))), strict=True)))
