@@ -44,15 +44,11 @@ def share_on_masks(masks: Iterable[tuple[int, np.ndarray]], wanted: pd.DataFrame
 def score_tracks(objects: pd.DataFrame, reference: pd.DataFrame, gate: float = GATE) -> dict[str, float]:
     """IDF1, and the share of frames with an object far from every reference position, in the reference's frames."""
     still, accumulator, strays = still_identities(reference, gate), motmetrics.MOTAccumulator(), []
-    columns = ["id", "x", "y", "left", "top", "width", "height"]
-    found = {frame: rows.to_numpy() for frame, rows in objects[columns].groupby(objects["frame"])}
+    found = {frame: rows.to_numpy() for frame, rows in objects[["id", "x", "y"]].groupby(objects["frame"])}
     for frame, rows in reference[["id", "x", "y"]].groupby(reference["frame"]):
-        truth, ours = rows.to_numpy(), found.get(frame, np.zeros((0, len(columns))))
-        places, is_wanted = truth[:, None, 1:], ~np.isin(truth[:, 0], still)
-        distance = np.linalg.norm(places - ours[:, 1:3], axis=-1)
-        # A still animal may stir a leg, whose centroid is far from its own, so there the box counts.
-        to_box = np.linalg.norm(places - places.clip(ours[:, 3:5], ours[:, 3:5] + ours[:, 5:] - 1), axis=-1)
-        is_near = np.where(is_wanted[:, None], distance, to_box) <= gate
+        truth, ours = rows.to_numpy(), found.get(frame, np.zeros((0, 3)))
+        distance = np.linalg.norm(truth[:, None, 1:] - ours[None, :, 1:], axis=-1)
+        is_near, is_wanted = distance <= gate, ~np.isin(truth[:, 0], still)
         counts = is_near[is_wanted].any(axis=0) | ~is_near.any(axis=0)
         strays.append(not is_near.any(axis=0).all())
         costs = np.where(is_near, distance, np.nan)[is_wanted][:, counts]
