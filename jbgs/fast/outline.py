@@ -15,8 +15,8 @@ _RARITY = 6.0
 """By this many logits, ghosts are rarer in a cleaned plate than in training."""
 _EMPTY = 0.15
 """A pixel with less than this share of the largest change next to it lies outside the object."""
-_FULL, _SURE = 0.7, 2.0
-"""One with more than this share lies inside, if a neighbour has this logit and its own is not as far below 0."""
+_RIM, _SURE = 2.0, 2.0
+"""A pixel with more gains this many logits next to one that is this sure, as the rim or the corner of an object."""
 _DEVIATIONS = 4
 """Only a pixel that differs by more than this many is sure to have changed."""
 
@@ -31,12 +31,9 @@ def join_false_ghosts(objects: Plane, ghosts: Plane) -> Plane:
 
 
 def snap(logits: Plane, picture: Float[Array, "3 height width"], prior: Prior) -> Plane:
-    """The decider works on blocks, so it can miss a crisp edge by a pixel. Soft edges stay as they are."""
+    """The decider works on blocks, so it can miss an edge by a pixel."""
     luma, u, v = opponent(picture - prior[:3])
     change, noise = jnp.abs(luma) + jnp.abs(u) + jnp.abs(v), _DEVIATIONS * (prior[3] + prior[4] + 1 / 255)
     largest, outside, inside = local_max(jnp.stack([change, -logits, logits]), 1)
-    is_crisp = largest > 1.5 * noise
-    is_empty = is_crisp & (change < jnp.minimum(_EMPTY * largest, noise)) & (outside > 0)
-    # A corner has few neighbours to speak for it.
-    is_full = is_crisp & (change > _FULL * largest) & (inside > _SURE) & (logits > -_SURE)
-    return jnp.where(is_empty, -outside, jnp.where(is_full, jnp.maximum(logits, (logits + inside) / 2), logits))
+    is_empty = (largest > 1.5 * noise) & (change < jnp.minimum(_EMPTY * largest, noise)) & (outside > 0)
+    return jnp.where(is_empty, -outside, logits + _RIM * jnp.clip(inside / _SURE, 0, 1) * (change > _EMPTY * largest))
