@@ -12,7 +12,7 @@ from jbgs.settings import NotNegative, Within, settings
 Plane = Float[Array, "height width"]
 _LOGITS_PER_E = 4.0
 """A score of e is this many logits. An error of twice the threshold then reads as 94% sure."""
-_SPECK = 3.5
+_SPECK = 5.0
 """The logits that a lone pixel loses at the usual clean-up."""
 
 

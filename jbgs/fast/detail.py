@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Shaped
 
 from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
-from jbgs.fast.decision import Plane
+from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
 from jbgs.fast.scene import Picture, Sharp
 from jbgs.method import Size
@@ -68,14 +68,15 @@ def sharpen(
     expectation: Expectation,
     sharp: Sharp,
     logits: Float[Array, "rows columns"],
-    offset: Float[Array, "rows columns"],
-) -> Plane:
-    """The logits at the frame's size, from those of `picture`, the frame at the working size. `offset` is added."""
+    penalty: Float[Array, "rows columns"],
+    config: Decision,
+) -> tuple[Plane, Plane]:
+    """The logits at the frame's size before and after clean-up, from those at the working size and their penalty."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
     colours, deviations, tolerance = (jnp.asarray(x)[expectation.look] for x in sharp)
     blocks = blocks_of(size)
-    maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(logits + offset), 1), expectation.prior[5], offset
-    resolved, rough_change, doubt, wide_noise, shift = resize(jnp.stack(maps), blocks)
+    maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(logits - penalty), 1), expectation.prior[5]
+    resolved, rough_change, doubt, wide_noise = resize(jnp.stack(maps), blocks)
     change, tolerance = _largest_changes(frame, colours, gain), tolerance * jnp.maximum(gain.mean(), 1)
     # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
     resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
@@ -83,10 +84,10 @@ def sharpen(
     urgency, tiles = jax.lax.top_k(urgency, min(_MOST_TILES, len(urgency)))
     # The more the frame was reduced, the less it means that nothing was seen there.
     trust = jnp.maximum(resolved, 0.6 * picture.shape[1] / size[0])
-    per_block, whole = jnp.stack([trust, wide_noise, shift]), resize(logits + offset, size)
+    per_block, whole = jnp.stack([trust, wide_noise]), (resize(logits, size), resize(logits - penalty, size))
     window = min(_TILE + 2 * _HALO, size[0]), min(_TILE + 2 * _HALO, size[1])
 
-    def redo(index: Array, result: Plane) -> Plane:
+    def redo(index: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
         corner = jnp.stack(jnp.divmod(tiles[index], math.ceil(size[1] / _TILE))) * _TILE
         top, left = jnp.clip(corner - _HALO, 0, jnp.array(size) - jnp.array(window)).astype(jnp.int32)
         rows, columns, zero = top + jnp.arange(window[0]), left + jnp.arange(window[1]), jnp.int32(0)
@@ -95,13 +96,18 @@ def sharpen(
             for x in (frame, colours)
         )
         noise = to_unit(jax.lax.dynamic_slice(deviations, (zero, top, left), (2, *window))) ** 2
-        trust, wide_noise, shift = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
+        trust, wide_noise = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
         prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
-        fine = jnp.clip(decider.foreground(seen, prior), -_SURE, _SURE)
-        rough = jax.lax.dynamic_slice(whole, (top, left), window) - shift
-        joined = fine + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough + shift
+        fine = decider.foreground(seen, prior) + bias(config)
         down, across = ((x >= start) & (x < start + _TILE) for x, start in zip((rows, columns), corner, strict=True))
-        kept = jax.lax.dynamic_slice(result, (top, left), window)
-        return jax.lax.dynamic_update_slice(result, jnp.where(down[:, None] & across[None], joined, kept), (top, left))
+
+        def join(result: Array, rough: Array, fine: Array) -> Array:
+            rough, kept = (jax.lax.dynamic_slice(x, (top, left), window) for x in (rough, result))
+            joined = jnp.clip(fine, -_SURE, _SURE) + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough
+            return jax.lax.dynamic_update_slice(
+                result, jnp.where(down[:, None] & across[None], joined, kept), (top, left)
+            )
+
+        return join(results[0], whole[0], fine), join(results[1], whole[1], fine - speck_penalty(fine, config))
 
     return jax.lax.fori_loop(0, (urgency > 1).sum(), redo, whole)

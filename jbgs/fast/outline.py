@@ -15,7 +15,7 @@ _RARITY = 6.0
 """By this many logits, ghosts are rarer in a cleaned plate than in training."""
 _EMPTY = 0.15
 """A pixel with less than this share of the largest change next to it lies outside the object."""
-_RIM, _SURE = 2.0, 2.0
+_RIM, _SURE = 2.0, 4.0
 """A pixel with more gains this many logits next to one that is this sure, as the rim or the corner of an object."""
 _DEVIATIONS = 4
 """Only a pixel that differs by more than this many is sure to have changed."""

@@ -33,12 +33,12 @@ def segment_frame(
     is_live = ~is_outage(picture, small, small_plate, gain, scene.frozen)
 
     logits = jnp.where(known, decider.foreground(picture, prior), _NOTHING)
-    bias = jnp.where(is_live, decision.bias(config), 5 * _NOTHING)
-    penalty = decision.speck_penalty(logits + bias, config)
+    biased = jnp.where(is_live, logits + decision.bias(config), 5 * _NOTHING)
+    penalty = decision.speck_penalty(biased, config)
     if scene.sharp is None:
-        cleaned = resize(logits + bias - penalty, size)
+        raw, cleaned = resize(biased, size), resize(biased - penalty, size)
     else:
-        cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, logits, bias - penalty)
+        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config)
 
     background = relit(picture, prior[:3], logits)
     if scene.sharp is not None:
@@ -48,4 +48,4 @@ def segment_frame(
         background = _enlarged(background, picture, frame, (logits < -2).astype(jnp.float32))
     else:
         background = jnp.moveaxis(background, 0, -1)
-    return background, resize(prior[3], size), decision.score(cleaned + resize(penalty, size)), cleaned > 0, look
+    return background, resize(prior[3], size), decision.score(raw), cleaned > 0, look
