@@ -27,7 +27,8 @@ def join_false_ghosts(objects: Plane, ghosts: Plane) -> Plane:
     marked = resize((objects > 0).astype(jnp.float32), (max(size[0] // 4, 2), max(size[1] // 4, 2)))
     # About the logit of either, without an exponential.
     either = jnp.maximum(objects, ghosts) + jax.nn.relu(0.7 - 0.35 * jnp.abs(objects - ghosts))
-    return unfused(jnp.where, resize(blur(marked, 3.0), size) > 0.06, either, jnp.minimum(either, objects + _RARITY))
+    is_near, alone = resize(blur(marked, 3.0), size) > 0.06, jnp.minimum(either, objects + _RARITY)
+    return unfused(lambda near, a, b: jnp.where(near, a, b), is_near, either, alone)
 
 
 def snap(logits: Plane, picture: Float[Array, "3 height width"], prior: Prior) -> Plane:
