@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-import subtractors
 from variants import VARIANTS
 
 import jbgs
+from jbgs.bench import subtractors
 from jbgs.cli.process import configure_jax, say
 from jbgs.datasets.cdnet import find_videos
 from jbgs.datasets.truth import Truth

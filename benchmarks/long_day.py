@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from command_rows import run_python
 from jaxtyping import Bool, Float, UInt8
 
+from jbgs.bench.command_rows import run_python
 from jbgs.datasets.synthetic import landscape
 from jbgs.io.images import read_image
 from jbgs.io.video import VideoWriter

@@ -12,14 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-import aene_rows
-import command_rows
-import dfs_rows
 import jax
-from measuring import Row, machine_rates
 from rich import box
 from rich.table import Table
 
+from jbgs.bench import aene_rows, command_rows, dfs_rows
+from jbgs.bench.measuring import Row, machine_rates
 from jbgs.cli.console import console
 from jbgs.cli.process import say
 from jbgs.runtime.devices import environment

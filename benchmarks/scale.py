@@ -5,8 +5,8 @@ import tempfile
 from pathlib import Path
 
 import av
-from command_rows import run_python
 
+from jbgs.bench.command_rows import run_python
 from jbgs.datasets.synthetic import street
 from jbgs.io.video import VideoWriter
 

@@ -1,13 +1,13 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpy_dfs
 import pytest
 from photon_scenes import footage
 from support import f_measure
 
 import jbgs
 from jbgs import dfs
+from jbgs.bench import numpy_dfs
 from jbgs.datasets.synthetic import photon_scene, shifted
 from jbgs.evaluation.poisson_study import PAPER, best_moving_average, rmse, tracking
 

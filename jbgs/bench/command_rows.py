@@ -12,8 +12,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-import subtractors
-from measuring import Row, resident_bytes
+from jbgs.bench import subtractors
+from jbgs.bench.measuring import Row, resident_bytes
 
 
 def run_python(*command: object, cache: Path, stop: float | None = None) -> tuple[float, int]:
@@ -68,7 +68,6 @@ def segment(video: Path | None, options: Sequence[str], peers: Sequence[str] = (
         )
         for peer in peers:
             present = subtractors.installed(subtractors.MODULES[peer])
-            row.peers[peer] = (
-                run_python(subtractors.__file__, peer, frames, scratch / peer, cache=scratch)[0] if present else None
-            )
+            command = "-m", subtractors.__name__, peer, frames, scratch / peer
+            row.peers[peer] = run_python(*command, cache=scratch)[0] if present else None
     return row

@@ -4,13 +4,13 @@ import math
 
 import jax
 import numpy as np
-from measuring import Row, measure, peak_bytes, timed
-from subtractors import installed
 
 import jbgs
 from jbgs import train
 from jbgs.aene.architecture import Architecture, Plan, architecture
 from jbgs.aene.network import Precision, compute_dtype
+from jbgs.bench.measuring import Row, measure, peak_bytes, timed
+from jbgs.bench.subtractors import installed
 from jbgs.datasets.synthetic import street
 from jbgs.runtime import devices
 from jbgs.runtime.inference import infer
@@ -55,7 +55,7 @@ def train_step(
     for name, tuned in (("PyTorch float32", False), ("PyTorch tuned", True)) if peers else ():
         row.peers[name] = None
         if installed("torch") and installed("cv2"):
-            import torch_peer
+            from jbgs.bench import torch_peer
 
             row.peers[name] = timed(torch_peer.train_step(layers, frames, tuned))[0]
     return row
@@ -77,7 +77,7 @@ def inference(size: Size) -> Row:
     row.flops, row.details = _forward_flops(layers), {"precision": compute_dtype("auto").name}
     row.peers["PyTorch with OpenCV"] = None
     if installed("torch") and installed("cv2"):
-        import torch_peer
+        from jbgs.bench import torch_peer
 
         row.peers["PyTorch with OpenCV"] = timed(torch_peer.inference(layers, frames[:32]))[0] / 32
     return row

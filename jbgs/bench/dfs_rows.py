@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
-import numpy_dfs
-from measuring import Row, measure, timed
-from subtractors import installed
 
 import jbgs
 from jbgs import dfs
+from jbgs.bench import numpy_dfs
+from jbgs.bench.measuring import Row, measure, timed
+from jbgs.bench.subtractors import installed
 from jbgs.datasets.synthetic import landscape, photon_scene
 from jbgs.evaluation.poisson_study import PAPER, f_measure, rmse
 
@@ -58,7 +58,7 @@ def tv_prox(size: Size) -> Row:
         )
         row.peers["scikit-image"] = timed(lambda: _chambolle(image, _WEIGHT, needed))[0]
     if installed("torch") and installed("cv2"):
-        import torch_peer
+        from jbgs.bench import torch_peer
 
         row.peers["PyTorch, same iteration"] = timed(torch_peer.tv_prox(image, _WEIGHT, count))[0]
     return row

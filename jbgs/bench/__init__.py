@@ -1,0 +1,1 @@
+"""`jbgs bench`: the speed of jbgs beside its peers."""
