@@ -1,0 +1,54 @@
+"""The small U-Net that the learnt decisions are made of, and the weights that ship for it."""
+
+import functools
+from importlib import resources
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+import safetensors.numpy
+from flax.traverse_util import unflatten_dict
+from jaxtyping import Array, Float
+
+
+def unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch height width quarter"]:
+    """Twice the sides. Each quarter of the channels goes to one of a block's four pixels."""
+    batch, rows, columns, _ = x.shape
+    return x.reshape(batch, rows, columns, 2, -1).swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns, -1)
+
+
+class UNet(nn.Module):
+    """From cues to logits, at any size. At the size of the cues, where they cost most, there are no convolutions."""
+
+    first: int
+    """Channels at the size of the cues."""
+    levels: tuple[tuple[int, int], ...]
+    """Channels and residual blocks on the way down. Each level halves the sides, and has one block on the way up."""
+    outputs: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch rows columns cue"]) -> Float[Array, "batch rows columns output"]:
+        def block(x: Array) -> Array:
+            return nn.relu(x + nn.Conv(x.shape[-1], (3, 3))(x))
+
+        # An accelerator would otherwise round products, and so give other masks than a CPU.
+        with jax.default_matmul_precision("highest"):
+            x, skips = nn.relu(nn.Dense(self.first)(x)), []
+            for channels, blocks in self.levels:
+                skips.append(x)
+                x = nn.relu(nn.Conv(channels, (2, 2), 2)(x))
+                for _ in range(blocks):
+                    x = block(x)
+            while skips:
+                _, rows, columns, channels = (skip := skips.pop()).shape
+                x = nn.relu(skip + unfold(nn.Dense(4 * channels)(x))[:, :rows, :columns])
+                x = block(x) if skips else x
+            return nn.Dense(self.outputs, kernel_init=nn.initializers.zeros, bias_init=nn.initializers.constant(-3))(x)
+
+
+@functools.cache
+def shipped_weights(package: str) -> dict[str, Any]:
+    """Those in the `decider.safetensors` of a package, such as "jbgs.fast"."""
+    stored = safetensors.numpy.load(resources.files(package).joinpath("decider.safetensors").read_bytes())
+    return unflatten_dict({name: x.astype(np.float32) for name, x in stored.items()}, sep="/")
