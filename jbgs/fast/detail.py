@@ -2,15 +2,16 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped
 
-from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
 from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
+from jbgs.fast.plate import Prior
 from jbgs.fast.scene import Picture, Sharp
 from jbgs.method import Size
 from jbgs.ops.fusion import unfused
@@ -26,6 +27,8 @@ _MOST_TILES = 320
 _SURE = 4.0
 """A tile's logits are clipped to this, so that it cannot overrule what the whole picture makes clear."""
 Blocks = Float[Array, "rows columns"]
+Judge = Callable[[Picture, Prior], Plane]
+"""Gives the logits of foreground, as `decider.foreground` does."""
 
 
 def blocks_of(size: Size) -> Size:
@@ -70,6 +73,7 @@ def sharpen(
     logits: Float[Array, "rows columns"],
     penalty: Float[Array, "rows columns"],
     config: Decision,
+    judge: Judge,
 ) -> tuple[Plane, Plane]:
     """The logits at the frame's size before and after clean-up, from those at the working size and their penalty."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
@@ -98,7 +102,7 @@ def sharpen(
         noise = to_unit(jax.lax.dynamic_slice(deviations, (zero, top, left), (2, *window))) ** 2
         trust, wide_noise = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
         prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
-        fine = decider.foreground(seen, prior) + bias(config)
+        fine = judge(seen, prior) + bias(config)
         down, across = ((x >= start) & (x < start + _TILE) for x, start in zip((rows, columns), corner, strict=True))
 
         def join(result: Array, rough: Array, fine: Array) -> Array:

@@ -11,7 +11,8 @@ from jbgs.fast.colour import DARK, Gain, expose, expose_like, exposure_gain
 from jbgs.fast.plate import UNKNOWN, Prior
 from jbgs.fast.scene import Picture, Scene, Small, Survey, coarse, warp
 from jbgs.fast.smear import smear_like
-from jbgs.ops.resample import blur, coordinates, resize
+from jbgs.method import Size
+from jbgs.ops.resample import Homography, blur, coordinates, resize
 
 _UNKNOWN_NOISE = 0.06
 _CLOSE = 0.02
@@ -43,7 +44,7 @@ def exposed(
     return Expectation(prior, known, gain, plate, jnp.int32(look))
 
 
-def _misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array, Array]:
+def misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array, Array]:
     """For each look: how badly it fits at each place, how badly in all, and its gain."""
     gains = jax.vmap(exposure_gain, (None, 0))(small[:, ::2, ::2], thumbnails[..., ::2, ::2])
     red, green, blue = jnp.unstack(jnp.clip(expose(thumbnails, gains), 0, 1) - small[None], axis=1)
@@ -59,7 +60,7 @@ def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
     plates = jnp.asarray(scene.plates)
     if scene.thumbnails is None:
         return plates[0], jnp.int32(0)
-    local, total, gains = _misfits(small, jnp.asarray(scene.thumbnails))
+    local, total, gains = misfits(small, jnp.asarray(scene.thumbnails))
     look = total.argmin().astype(jnp.int32)
     if scene.changed is None:
         return plates[look], look
@@ -69,6 +70,20 @@ def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
     rows, columns = (_nearest(*pair) for pair in zip(plates.shape[2:], choice.shape, strict=True))
     prior = jnp.take_along_axis(plates, choice[rows][:, columns][None, None], axis=0, mode="clip")[0]
     return jnp.concatenate([expose(prior[:3], relative[:, rows][:, :, columns]), prior[3:]]), look
+
+
+def seen_through(plate: Float[Array, "6 rows columns"], homography: Homography, size: Size) -> Prior:
+    """A plate as a camera shows it whose coordinates `homography` takes to the plate's."""
+    prior, inside = warp(plate, homography, size, size)
+    # Cameras leave dark lines in their outermost pixels, which do not move with the scene.
+    rows, columns = coordinates(size, 1)
+    inside &= (jnp.abs(rows) < size[0] / 2 - 2) & (jnp.abs(columns) < size[1] / 2 - 2)
+    return jnp.concatenate([prior[:3], jnp.where(inside[None], prior[3:], UNKNOWN)])
+
+
+def smeared(picture: Picture, sharp: Expectation) -> Expectation:
+    """With the blur that a moving camera gave the picture."""
+    return sharp._replace(prior=sharp.prior.at[:3].set(smear_like(picture, sharp.prior[:3], sharp.known)))
 
 
 def _from_a_moving_camera(
@@ -81,13 +96,9 @@ def _from_a_moving_camera(
     homography = registration.align(frame, jax.tree.map(lambda x: jnp.asarray(x)[view], views), guesses[view])
     if scene.thumbnails is not None and scene.view_of is not None:
         flat = jnp.asarray(scene.thumbnails).reshape(-1, *scene.thumbnails.shape[2:])
-        total = _misfits(small, warp(flat, homography, coarse_size, coarse_size)[0].reshape(-1, *small.shape))[1]
+        total = misfits(small, warp(flat, homography, coarse_size, coarse_size)[0].reshape(-1, *small.shape))[1]
         look = jnp.where(scene.view_of == view, total, jnp.inf).argmin().astype(jnp.int32)
-    prior, inside = warp(jnp.asarray(scene.plates)[look], homography, size, size)
-    # Cameras leave dark lines in their outermost pixels, which do not move with the scene.
-    rows, columns = coordinates(size, 1)
-    inside &= (jnp.abs(rows) < size[0] / 2 - 2) & (jnp.abs(columns) < size[1] / 2 - 2)
-    return jnp.concatenate([prior[:3], jnp.where(inside[None], prior[3:], UNKNOWN)]), look
+    return seen_through(jnp.asarray(scene.plates)[look], homography, size), look
 
 
 def expected(scene: Scene, picture: Picture, small: Small, config: Survey) -> Expectation:
@@ -96,8 +107,15 @@ def expected(scene: Scene, picture: Picture, small: Small, config: Survey) -> Ex
         prior, look = _from_a_still_camera(scene, small)
         return exposed(picture, small, prior, config, look)
     prior, look = _from_a_moving_camera(scene, scene.views, picture, small)
-    sharp = exposed(picture, small, prior, config, look)
-    return sharp._replace(prior=sharp.prior.at[:3].set(smear_like(picture, sharp.prior[:3], sharp.known)))
+    return smeared(picture, exposed(picture, small, prior, config, look))
+
+
+def local_light(small: Small, plate: Small, clear: Float[Array, "rows columns"]) -> Small:
+    """The log of the smooth gain from a plate to a picture. Where that is not clear, it is taken from around."""
+    change = jnp.log((small + DARK) / (plate + DARK))
+    near, far = (blur(jnp.concatenate([clear[None] * change, clear[None]]), sigma) for sigma in (0.8, 6.0))
+    sums = near + 0.05 * far
+    return sums[:3] / (sums[3:] + 1e-3)
 
 
 def relit(picture: Picture, colours: Picture, logits: Float[Array, "height width"]) -> Picture:
@@ -105,8 +123,6 @@ def relit(picture: Picture, colours: Picture, logits: Float[Array, "height width
     size = picture.shape[1], picture.shape[2]
     small = coarse(size)
     # Objects' shadows lie next to them, and are no part of the background either.
-    clear = jnp.exp(-40 * blur(resize(jax.nn.sigmoid(logits + 2), small), 2.0))[None]
-    change = jnp.log((resize(picture, small) + DARK) / (resize(colours, small) + DARK))
-    near, far = (blur(jnp.concatenate([clear * change, clear]), sigma) for sigma in (0.8, 6.0))
-    sums = near + 0.05 * far
-    return jnp.clip(expose(colours, resize(jnp.exp(sums[:3] / (sums[3:] + 1e-3)), size)), 0, 1)
+    clear = jnp.exp(-40 * blur(resize(jax.nn.sigmoid(logits + 2), small), 2.0))
+    light = local_light(resize(picture, small), resize(colours, small), clear)
+    return jnp.clip(expose(colours, resize(jnp.exp(light), size)), 0, 1)

@@ -27,7 +27,8 @@ _LIGHT_REACH = 1.2
 _LEAST_TOLERANCE = 0.02
 
 
-def _squares(difference: Float[Array, "3 height width"]) -> Float[Array, "2 height width"]:
+def squared(difference: Float[Array, "3 height width"]) -> Float[Array, "2 height width"]:
+    """The squares of a difference's luma and chroma."""
     luma, u, v = opponent(difference)
     return jnp.stack([luma**2, u**2 + v**2])
 
@@ -41,14 +42,14 @@ def _reweigh(estimate: Estimate, frames: Aligned, gains: Float[Array, "frame 3 _
     def add(sums: Array, item: tuple[Array, ...]) -> tuple[Array, None]:
         frame, gain, clear = item
         difference = expose(to_unit(frame[:3]), 1 / gain if gain.size == 3 else resize(1 / gain, size)) - plate
-        squares = _squares(difference)
+        squares = squared(difference)
         outlier = squares[0] / tolerance[0] + squares[1] / tolerance[1]
         weight = (resize(clear, size) * to_unit(frame[3]) / (1 + outlier**2) + 1e-15)[None]
         return sums + jnp.concatenate([weight * difference, weight * squares, weight]), None
 
     sums = jax.lax.scan(add, jnp.zeros((6, *size), jnp.float32), (frames, gains, clear))[0]
     shift, squares = sums[:3] / sums[5:], sums[3:5] / sums[5:]
-    return plate + shift, box_mean(jnp.maximum(squares - _squares(shift), 0), 1)
+    return plate + shift, box_mean(jnp.maximum(squares - squared(shift), 0), 1)
 
 
 def _deviations(variance: Float[Array, "2 height width"]) -> Float[Array, "2 height width"]:

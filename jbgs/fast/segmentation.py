@@ -1,13 +1,13 @@
 """One frame and a scene in; its background, noise, score and mask out."""
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Bool, Float, Shaped
 
 from jbgs.fast import decider, decision, detail
 from jbgs.fast.decision import Decision
-from jbgs.fast.expectation import expected, relit
+from jbgs.fast.expectation import Expectation, expected, relit
 from jbgs.fast.outages import is_outage
-from jbgs.fast.scene import Scene, Survey, coarse, working_picture
+from jbgs.fast.scene import Picture, Scene, Survey, coarse, working_picture
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 
@@ -22,30 +22,43 @@ def _enlarged(background: Array, coarse_part: Array, fine: Array, share: Array) 
     return jnp.clip(smooth + resize(share, size)[..., None] * to_unit(fine), 0, 1)
 
 
-def segment_frame(
-    scene: Scene, frame: Shaped[Array, "height width 3"], survey: Survey, config: Decision
+def conclude(
+    scene: Scene,
+    frame: Shaped[Array, "height width 3"],
+    picture: Picture,
+    expectation: Expectation,
+    logits: Float[Array, "rows columns"],
+    is_live: Bool[Array, ""],
+    config: Decision,
+    judge: detail.Judge = decider.foreground,
 ) -> tuple[Array, ...]:
-    """The fields of `Segmentation` for one frame."""
-    size, picture = (frame.shape[0], frame.shape[1]), working_picture(frame, survey)
-    working = picture.shape[1], picture.shape[2]
-    small = resize(picture, coarse(working))
-    prior, known, gain, small_plate, look = expectation = expected(scene, picture, small, survey)
-    is_live = ~is_outage(picture, small, small_plate, gain, scene.frozen)
-
-    logits = jnp.where(known, decider.foreground(picture, prior), _NOTHING)
+    """The fields of `Segmentation` at the frame's size, from the logits of its picture at the working size."""
+    size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
+    logits = jnp.where(known, logits, _NOTHING)
     biased = jnp.where(is_live, logits + decision.bias(config), 5 * _NOTHING)
     penalty = decision.speck_penalty(biased, config)
     if scene.sharp is None:
         raw, cleaned = resize(biased, size), resize(biased - penalty, size)
     else:
-        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config)
+        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config, judge)
 
     background = relit(picture, prior[:3], logits)
     if scene.sharp is not None:
         plate, colours = jnp.asarray(scene.plates)[look, :3], jnp.asarray(scene.sharp.colours)[look]
         background = _enlarged(background, plate, colours, jnp.ones_like(logits))
-    elif working != size:
+    elif logits.shape != size:
         background = _enlarged(background, picture, frame, (logits < -2).astype(jnp.float32))
     else:
         background = jnp.moveaxis(background, 0, -1)
     return background, resize(prior[3], size), decision.score(raw), cleaned > 0, look
+
+
+def segment_frame(
+    scene: Scene, frame: Shaped[Array, "height width 3"], survey: Survey, config: Decision
+) -> tuple[Array, ...]:
+    """The fields of `Segmentation` for one frame."""
+    picture = working_picture(frame, survey)
+    small = resize(picture, coarse((picture.shape[1], picture.shape[2])))
+    expectation = expected(scene, picture, small, survey)
+    is_live = ~is_outage(picture, small, expectation.small, expectation.gain, scene.frozen)
+    return conclude(scene, frame, picture, expectation, decider.foreground(picture, expectation.prior), is_live, config)
