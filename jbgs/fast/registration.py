@@ -130,9 +130,14 @@ def distance(homography: Homography) -> tuple[Float[Array, ""], Float[Array, ""]
     return jnp.abs(homography[:2, 2]).max(), jnp.abs(jnp.log(jnp.abs(jnp.linalg.det(homography[:2, :2])))) / 2
 
 
-def camera_votes(frame: Features, other: Features) -> tuple[Array, Array]:
+def find(frame: Features, other: Features) -> Homography:
+    """From one frame's coordinates to another's, without a guess."""
+    return align(frame, other, search(frame, other.thumbnail[None])[1][0])
+
+
+def camera_votes(frame: Features, other: Features, homography: Homography | None = None) -> tuple[Array, Array]:
     """Of 36 parts of the picture: how many moved together between two frames, and how many stood still."""
-    homography = align(frame, other, search(frame, other.thumbnail[None])[1][0])
+    homography = find(frame, other) if homography is None else homography
     (moved, inside), (still, _) = matches(frame, other, homography), matches(frame, other, jnp.eye(3))
     wins = jnp.stack([(a > 0.6) & (a > b + 0.12) & inside for a, b in ((moved, still), (still, moved))])
     moved, still = resize(wins.astype(jnp.float32), (6, 6))

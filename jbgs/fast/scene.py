@@ -88,9 +88,10 @@ class Scene(NamedTuple):
 
     @classmethod
     def of(cls, params: dict[str, Any]) -> "Scene":
-        """The inverse of `as_params`."""
+        """The inverse of `as_params`. A model that was learnt online has more, which is passed over."""
         groups: dict[str, Any] = {"views": Features, "sharp": Sharp, "frozen": Frozen}
-        return cls(**{name: groups[name](**x) if name in groups else x for name, x in params.items()})
+        own = {name: params[name] for name in cls._fields if name in params}
+        return cls(**{name: groups[name](**x) if name in groups else x for name, x in own.items()})
 
 
 def limited(size: Size, pixels: int) -> Size:
