@@ -11,8 +11,8 @@ from jaxtyping import Bool, Float, UInt8
 
 from jbgs.bench.command_rows import run_python
 from jbgs.datasets.synthetic import landscape
+from jbgs.io.encoding import VideoWriter
 from jbgs.io.images import read_image
-from jbgs.io.video import VideoWriter
 
 SIZE, RATE, SHORT = (120, 160), 25, 1000
 Y, X = np.mgrid[: SIZE[0], : SIZE[1]].astype(np.float32)

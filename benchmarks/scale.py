@@ -8,7 +8,7 @@ import av
 
 from jbgs.bench.command_rows import run_python
 from jbgs.datasets.synthetic import street
-from jbgs.io.video import VideoWriter
+from jbgs.io.encoding import VideoWriter
 
 _LOOP = 20
 

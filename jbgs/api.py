@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jbgs.fast.recipe import FAST
-from jbgs.io.clip import Clip, Source, notices, open_clip
+from jbgs.io.clip import Clip, Source, open_clip
+from jbgs.io.damage import notices
 from jbgs.io.levels import to_rgb8
 from jbgs.method import Method
 from jbgs.model import Model

@@ -1,5 +1,7 @@
 """A clip: several files as one recording, and parts of it."""
 
+import os
+
 import numpy as np
 import pytest
 import tifffile
@@ -9,7 +11,7 @@ from media import COLOUR, as_seen, seeded, stored, write_video
 from support import scene, write_images
 
 import jbgs
-from jbgs.io import images, video
+from jbgs.io import images, seeking, video
 
 FRAMES = scene()[0][:24]
 same = np.testing.assert_array_equal
@@ -67,13 +69,40 @@ def test_start_end_step_and_take_are_slices(kind, tmp_path):
 
 def test_frames_that_are_passed_over_are_not_converted(tmp_path, monkeypatch):
     clips = [write_images(tmp_path / "images", FRAMES), write_video(tmp_path / "a.mp4", FRAMES)]
-    loaded, load, show = [], images.load_image, video._Screen.show
+    loaded, load, show = [], images.load_image, video.Screen.show
     monkeypatch.setattr(images, "load_image", lambda *given: loaded.append(1) or load(*given))
-    monkeypatch.setattr(video._Screen, "show", lambda *given: loaded.append(1) or show(*given))
+    monkeypatch.setattr(video.Screen, "show", lambda *given: loaded.append(1) or show(*given))
     for path in clips:
         list(jbgs.open_clip(path).take([3, 20]))
         list(jbgs.open_clip(path, start=9, step=10))
     assert len(loaded) == 8
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "coding", "most"),
+    [
+        ("a.mp4", "libx264", {"x264-params": "keyint=8:bframes=3:b-adapt=0:scenecut=0"}, 16),
+        ("a.mkv", "libx264", {"x264-params": "keyint=8:bframes=3:b-adapt=0:scenecut=0:open-gop=1"}, 16),
+        ("a.mp4", "libx265", {"x265-params": "keyint=8:min-keyint=8:log-level=none:pools=none"}, 16),
+        ("a.mp4", "libx264", {"x264-params": "keyint=8:intra-refresh=1:bframes=0:scenecut=0"}, None),
+    ],
+    ids=["closed groups", "open groups", "HEVC", "intra refresh"],
+)
+def test_seeking_gives_the_frames_of_a_full_pass(name, codec, coding, most, tmp_path, monkeypatch):
+    clip = jbgs.open_clip(write_video(tmp_path / name, scene()[0], codec, **coding))
+    expected, packets = stored(clip), []
+
+    @seeded(15)
+    @given(st.sets(st.integers(0, clip.count - 1)).map(sorted))
+    def check(wanted):
+        taken = dict(clip.take(wanted))
+        assert list(taken) == wanted and all(np.array_equal(taken[i], expected[i]) for i in wanted)
+
+    check()
+    monkeypatch.setattr(seeking, "decode", lambda *given, decode=seeking.decode: packets.append(1) or decode(*given))
+    same(dict(clip.take([33]))[33], expected[33])
+    # Each thread of the decoder takes a packet before any frame comes out.
+    assert packets and (most is None or len(packets) <= most + 2 * os.cpu_count())
 
 
 def test_images_have_the_numbers_in_their_names(tmp_path):

@@ -126,8 +126,8 @@ def test_a_clip_without_any_value_is_refused_and_a_constant_one_is_not():
 def test_the_scale_of_a_long_video_covers_all_of_it_from_few_frames(tmp_path, monkeypatch):
     warming = np.stack([THERMAL[i % 40, :16, :16] + i for i in range(600)])
     path = write_video(tmp_path / "a.mkv", warming, "ffv1", "gray16le", g="10")
-    decoded, decode = [], video._decode
-    monkeypatch.setattr(video, "_decode", lambda decoder, packet: decoded.append(packet) or decode(decoder, packet))
+    decoded, decode = [], video.decode
+    monkeypatch.setattr(video, "decode", lambda decoder, packet: decoded.append(packet) or decode(decoder, packet))
     black, white = find_levels(jbgs.open_clip(path))
     assert black < warming.min() and warming.max() < white < black + 2 * np.ptp(warming)
     assert sum(packet is not None for packet in decoded) < 40

@@ -1,6 +1,7 @@
 """Images and folders, as people really save them."""
 
 import cv2
+import imagecodecs
 import imageio.v3 as iio
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from support import write_images
 
 import jbgs
 from jbgs.io.folders import in_order
-from jbgs.io.images import read_grey
+from jbgs.io.images import mask_as_png, read_grey
 
 
 @pytest.mark.parametrize(
@@ -147,3 +148,11 @@ def test_an_oversized_image_is_refused_by_its_header(tmp_path):
     for name in ("a.png", "a.tif"):
         with pytest.raises(jbgs.InputError, match="past the limit"):
             jbgs.open_clip(tmp_path / name)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (13, 7), (300, 401)])
+def test_a_written_mask_is_a_grey_png_for_other_readers(size):
+    mask = (np.random.default_rng(0).random(size) < 0.7).T
+    data = mask_as_png(mask)
+    for read in (imagecodecs.png_decode(data), cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)):
+        np.testing.assert_array_equal(read, np.where(mask, 255, 0).astype(np.uint8), strict=True)

@@ -136,16 +136,16 @@ def test_a_mask_that_the_user_edited_is_kept(command, clip, model, tmp_path):
 
 
 def test_a_full_disk_leaves_the_earlier_results(command, clip, model, tmp_path, monkeypatch):
-    out, write = tmp_path / "out", exports.write_image
+    out, write = tmp_path / "out", exports.write_mask
     command("segment", clip, "--out", out, "--model", model)
     before = snapshot(out)
 
-    def fill_up(path, image):
-        if path.name == "bin000039.png":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
-        write(path, image)
+    def fill_up(folder, index, mask):
+        if index == 38:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+        write(folder, index, mask)
 
-    monkeypatch.setattr(exports, "write_image", fill_up)
+    monkeypatch.setattr(exports, "write_mask", fill_up)
     status, _, error = command("segment", clip, "--out", out, "--model", model, "--sensitivity", 2)
     assert status == 1 and "No space left" in error and snapshot(out) == before
 

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextC
 
 from jbgs.cli.process import printable, say
 from jbgs.evaluation.formats import Table
-from jbgs.io.clip import Damage, notices
+from jbgs.io.damage import Damage, notices
 from jbgs.runtime.monitor import Listener
 
 

@@ -16,6 +16,7 @@ from jaxtyping import Shaped
 from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
+from jbgs.io.damage import Damage, add_damage
 from jbgs.io.folders import check_one_sequence, own_numbers
 from jbgs.io.images import still
 from jbgs.io.parts import Choice, Part, UnreadableError, reading
@@ -27,8 +28,6 @@ MAX_FRAMES = 999_999
 Frame = Shaped[np.ndarray, "height width channel"]
 Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Iterable[ArrayLike]
 _ALL = slice(0, None, 1)
-_NEAR_FRAMES = 3
-"""One fault is often reported twice, by the container and by the decoder, up to this many frames apart."""
 
 
 class Origin(NamedTuple):
@@ -45,22 +44,6 @@ class Origin(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}, frame {self.frame}"
-
-
-class Damage(NamedTuple):
-    """A stretch of a file, in frames from 1. Frames that are missing lay just before it."""
-
-    file: str
-    first_frame: int
-    last_frame: int
-    seconds: float | None
-    """About when it begins, since the recording began."""
-    cause: str
-
-    def __str__(self) -> str:
-        frames = f"frames {self.first_frame} to " if self.first_frame < self.last_frame else "frame "
-        time = "" if self.seconds is None else f" ({self.seconds:.2f} s)"
-        return f"{self.file}, {frames}{self.last_frame}{time}: {self.cause}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,12 +98,7 @@ class Clip:
         new = Damage(origin.file, origin.frame, origin.frame, origin.seconds, cause)
         if self.strict:
             raise InputError(f"{new}; scores need every frame")
-        if damage and damage[-1].file == new.file and new.first_frame - damage[-1].last_frame <= _NEAR_FRAMES:
-            old = damage.pop()
-            new = old._replace(
-                last_frame=new.last_frame, cause=old.cause if cause in old.cause else f"{old.cause}; {cause}"
-            )
-        damage.append(new)
+        add_damage(damage, new)
 
     def _places(self, damage: list[Damage], quick: bool) -> Iterator[tuple[Origin, Callable[[], np.ndarray]]]:
         """The clip's frames, not yet loaded."""
@@ -179,7 +157,7 @@ class Clip:
     def take(self, positions: Iterable[int], quick: bool = True) -> Iterator[tuple[int, Frame]]:
         """The frames at these places, from 0 and in rising order, each with its place.
 
-        No other frame is read, except that video must be decoded up to the last. Places with no frame are passed over.
+        No other frame is read, except for those of a video that lead up to them. Places with no frame are passed over.
         `quick` decoding may overlook damage.
         """
         distinct = (position for position, _ in itertools.groupby(positions))
@@ -234,17 +212,6 @@ def clip_of_images(name: str, files: Sequence[Path]) -> Clip:
     """Exactly these files, each one frame."""
     check_one_sequence(files)
     return Clip(name, [still(path, Choice()) for path in files])
-
-
-def notices(damage: Sequence[Damage], left_out: Sequence[object], most: int = 5) -> list[str]:
-    """What to tell the user of an input, in a few lines."""
-    lines = [f"damaged: {place}" for place in damage[:most]]
-    if len(damage) > most:
-        lines.append(f"damaged: {len(damage) - most} more places")
-    if left_out:
-        more = f" and {len(left_out) - most} more" if len(left_out) > most else ""
-        lines.append(f"left out, as no part of the recording: {', '.join(map(str, left_out[:most]))}{more}")
-    return lines
 
 
 def _as_paths(source: Source) -> tuple[list[Path], Iterable]:

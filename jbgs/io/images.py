@@ -4,13 +4,14 @@ import functools
 import io
 import re
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import imagecodecs
 import imageio.v3 as iio
 import numpy as np
-from jaxtyping import Shaped, UInt8
+from jaxtyping import Bool, Shaped, UInt8
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from jbgs.io.folders import TIFF_SUFFIXES
@@ -125,4 +126,19 @@ def read_mask(path: Path) -> Shaped[np.ndarray, "height width"]:
 
 
 def write_image(path: Path, image: UInt8[np.ndarray, "height width *channel"]) -> None:
-    Image.fromarray(image).save(path, compress_level=1, quality=90)
+    """As JPEG if the name ends in `.jpg`, and else as PNG."""
+    if path.suffix == ".jpg":
+        path.write_bytes(imagecodecs.jpeg8_encode(image, level=90))
+    else:
+        Image.fromarray(image).save(path, "png", compress_level=1)
+
+
+def mask_as_png(mask: Bool[np.ndarray, "height width"]) -> bytes:
+    """Grey values of 0 and 255. Libraries spend most of their time on PNG's filters, which a mask does not need."""
+    height, width = mask.shape
+    # A row begins with the number of its filter, and 0 is none.
+    rows = np.zeros((height, 1 + width), np.uint8)
+    np.multiply(mask.view(np.uint8), 255, out=rows[:, 1:])
+    header = struct.pack(">2I5B", width, height, 8, 0, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + imagecodecs.zlibng_encode(rows.tobytes(), level=2), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(f">I{len(x)}sI", len(x) - 4, x, zlib.crc32(x)) for x in chunks)

@@ -12,15 +12,15 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
 from jbgs.io.clip import Clip
-from jbgs.io.images import write_image
+from jbgs.io.images import mask_as_png, write_image
 from jbgs.io.stacks import NpyWriter
 from jbgs.io.tables import open_table
 from jbgs.objects.rules import USUAL_RATE
 from jbgs.runtime.inference import Block
-from jbgs.runtime.overlap import WriteBehind
+from jbgs.runtime.overlap import WriteBehind, usable_cores
 
 if TYPE_CHECKING:
-    from jbgs.io.video import VideoWriter
+    from jbgs.io.encoding import VideoWriter
 
 Sink = Callable[[Block], None]
 Writer = Callable[[Path, Clip], contextlib.AbstractContextManager[Sink]]
@@ -31,7 +31,7 @@ def mask_path(folder: Path, index: int) -> Path:
 
 
 def write_mask(folder: Path, index: int, mask: Bool[np.ndarray, "height width"]) -> None:
-    write_image(mask_path(folder, index), mask * np.uint8(255))
+    mask_path(folder, index).write_bytes(mask_as_png(mask))
 
 
 def _each_frame(write: Callable[[Path, Block, int], None]) -> Writer:
@@ -41,7 +41,7 @@ def _each_frame(write: Callable[[Path, Block, int], None]) -> Writer:
             for i in range(len(block.frames)):
                 write(folder, block, i)
 
-        threads = min(max((os.cpu_count() or 1) // 4, 1), 4)
+        threads = min(max(usable_cores() // 4, 1), 4)
         with WriteBehind(threads, backlog=threads) as writer:
             yield lambda block: writer.submit(write_block, block)
 
@@ -73,7 +73,7 @@ def tint(frame: UInt8[np.ndarray, "height width 3"], mask: Bool[np.ndarray, "hei
 
 def open_video(path: Path, clip: Clip) -> "contextlib.closing[VideoWriter]":
     """A video of the clip's size and rate."""
-    from jbgs.io.video import VideoWriter
+    from jbgs.io.encoding import VideoWriter
 
     return contextlib.closing(VideoWriter(path, clip.size, clip.rate or USUAL_RATE))
 

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from jbgs.io.clip import Damage, notices
+from jbgs.io.damage import Damage, notices
 from jbgs.objects import Event
 from jbgs.report.boxes import colour
 from jbgs.report.motion import MOST_PATHS, Motion
