@@ -52,7 +52,8 @@ class Pace(NamedTuple):
     frames: int
     """The most frames in one call."""
     side_by_side: bool = False
-    """Whether calls run in several threads, for work whose operations are too small to spread over cores."""
+    """Whether calls run in several threads, for work whose operations are too small to spread over cores. On a CPU,
+    such work is also compiled with less effort."""
 
 
 class Recording(Protocol):
@@ -116,6 +117,9 @@ class Context:
     """Reports progress: `with stage("name", total) as report: report(done)`."""
     trainer: Callable[[], Trainer]
     """Reads the frames for gradient descent. A method that needs none does not call it."""
+    foresee: Callable[[Params], None] = lambda _: None
+    """Takes arrays or `jax.ShapeDtypeStruct`s like those that `learn` is likely to return, so that `segment` can be
+    compiled meanwhile. A wrong guess costs only that compilation."""
 
 
 class Method(abc.ABC):

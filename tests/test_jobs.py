@@ -6,6 +6,7 @@ import gc
 import json
 import re
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -64,6 +65,30 @@ def test_only_what_a_job_needs_is_computed_and_the_report_is_the_same(tmp_path, 
     assert {name for name, x in blocks[0].result._asdict().items() if x is not None} == {"masks"}
 
 
+@pytest.mark.parametrize("looks", [2, 5], ids=["right", "wrong"])
+def test_a_foreseen_model_is_compiled_while_it_is_learnt_and_only_once(looks, tmp_path, monkeypatch):
+    def learn(self, clip, context, learn=TwoMedians.learn):
+        context.foresee({"plates": jax.ShapeDtypeStruct((looks, *FRAMES.shape[1:]), np.uint8)})
+        assert begun.wait(60)
+        return learn(self, clip, context)
+
+    def hear(event, *_, fun_name="", **__):
+        if event.endswith("backend_compile_duration") and "infer" in fun_name:
+            by_main_thread.append(threading.current_thread() is threading.main_thread())
+            begun.set()
+
+    begun, by_main_thread = threading.Event(), []
+    monkeypatch.setattr(TwoMedians, "learn", learn)
+    inference.infer.clear_cache()
+    jax.monitoring.register_event_duration_secs_listener(hear)
+    try:
+        run(tmp_path)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(hear)
+    assert by_main_thread == ([False] if looks == 2 else [False, True])
+    np.testing.assert_array_equal(read_masks(tmp_path / "masks"), 255 * TRUTH)
+
+
 def test_each_change_computes_again_what_it_touches_and_no_more(tmp_path, monkeypatch):
     def outcome(*method, **options):
         record = run(tmp_path, *method, **options)
@@ -75,8 +100,10 @@ def test_each_change_computes_again_what_it_touches_and_no_more(tmp_path, monkey
     assert [outcome(TwoMedians(every=3)), outcome()] == ["learnt", "reused"]
     monkeypatch.setitem(own_method.WEIGHTS, "gain", np.zeros(3, np.float32))
     inference.infer.clear_cache()
+    inference._apply.clear_cache()
     assert outcome() == "reused" and not read_masks(tmp_path / "masks").any()
     inference.infer.clear_cache()
+    inference._apply.clear_cache()
 
 
 def test_code_counts_by_its_source_files_and_package_data(tmp_path, monkeypatch):

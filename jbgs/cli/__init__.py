@@ -158,4 +158,5 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    return run_command(lambda: importlib.import_module(f"jbgs.cli.{arguments.command}").run(arguments))
+    module = f"jbgs.cli.{arguments.command}"
+    return run_command(lambda: importlib.import_module(module).run(arguments), module if argv is None else None)

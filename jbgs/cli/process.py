@@ -2,8 +2,12 @@
 
 import _thread
 import contextlib
+import ctypes
+import gc
+import importlib
 import logging
 import os
+import platform
 import re
 import signal
 import sys
@@ -15,6 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from jbgs.errors import JbgsError
+
+_MALLOPT = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
+"""M_TRIM_THRESHOLD, M_TOP_PAD, and M_MMAP_THRESHOLD at the most that it can be."""
 
 
 def printable(text: str) -> str:
@@ -41,6 +48,23 @@ def configure_jax() -> None:
     if "JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES" not in os.environ:
         jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and so each frame's arrays would be faulted in page by page."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, value in _MALLOPT.items():
+            ctypes.CDLL(None).mallopt(parameter, value)
+
+
+def _import_for_good(name: str) -> None:
+    """Import a module, and keep all that exists by then from the garbage collector, which would scan it in vain."""
+    gc.disable()
+    try:
+        importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager
@@ -100,12 +124,18 @@ def explain(error: Exception) -> str | None:
     return None
 
 
-def run_command(command: Callable[[], int | None]) -> int:
-    """The exit status of `command`. What the user can put right is one line, not a traceback."""
+def run_command(command: Callable[[], int | None], own_module: str | None = None) -> int:
+    """The exit status of `command`. What the user can put right is one line, not a traceback.
+
+    `own_module` says that the process exists only to run this module, and may be tuned for it.
+    """
     # tifffile logs the damage that jbgs reports itself.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     try:
         with _sure_interrupts():
+            if own_module:
+                _keep_freed_memory()
+                _import_for_good(own_module)
             configure_jax()
             return command() or 0
     except Exception as error:

@@ -4,7 +4,8 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,25 +17,27 @@ from jbgs.datasets.truth import Truth
 from jbgs.io.clip import Clip
 from jbgs.io.images import read_mask, write_image
 from jbgs.io.levels import BYTES, to_rgb8
-from jbgs.io.models import save_model
+from jbgs.io.models import Checkpoint, save_model
 from jbgs.io.workspace import Workspace
 from jbgs.jobs.exports import EXPORTS, write_losses
-from jbgs.jobs.learning import learn_once
+from jbgs.jobs.learning import Origin, learn_once
 from jbgs.jobs.lifecycle import Job, Work
 from jbgs.method import Method
 from jbgs.metrics import MOTION
 from jbgs.model import Model
 from jbgs.report.summary import Summary, sample_frames, thumbnail
-from jbgs.runtime.inference import Block, Region, Segmenter, check_size, segment_frame
+from jbgs.runtime import devices
+from jbgs.runtime.inference import SHOWN, Block, Region, Segmenter, check_size
 from jbgs.runtime.learning import check_learnable
 from jbgs.runtime.monitor import Monitor
+from jbgs.runtime.overlap import WriteBehind
 from jbgs.runtime.trainer import TrainingOptions
 from jbgs.settings import to_json
 
 MODEL, LOSSES, SAMPLE = "model.safetensors", "losses.csv", "sample.png"
-SHORT_CLIP_PIXELS = 400_000_000
-"""Up to here, computing what the report's samples show for all frames is quicker than compiling a second program."""
-_SHOWN = "backgrounds", "noise"
+SHORT_CLIP_PIXELS = 40_000_000
+"""Up to here, a CPU computes what the report's samples show for all frames in less time than a second program takes
+to compile."""
 
 
 class Scorer(Protocol):
@@ -102,7 +105,25 @@ class SegmentJob(Job):
         outputs = {"masks", *(x for export in EXPORTS.values() if export.result in results for x in export.needs)}
         if self.scorer and self.scorer.needs_scores:
             outputs.add("scores")
-        return outputs.union(_SHOWN if self.clip.count * math.prod(self.clip.size) <= SHORT_CLIP_PIXELS else ())
+        is_short = self.clip.count * math.prod(self.clip.size) <= SHORT_CLIP_PIXELS * (1 if devices.on_cpu() else 100)
+        return outputs.union(SHOWN if is_short else ())
+
+    def _segmenter(self, model: Model, results: Collection[str]) -> Segmenter:
+        options = self.options
+        return Segmenter(model, self.clip, self.region, self._outputs(results), options.micro_batch, options.levels)
+
+    def _learn(
+        self, recipe: Method, results: Collection[str], monitor: Monitor, before: Callable[[], None]
+    ) -> tuple[Checkpoint, Origin]:
+        """If the method can foresee the shapes of its model, another thread compiles the program meanwhile."""
+        compile_for = devices.on_this_device(lambda model: self._segmenter(model, results).compile())
+        with ThreadPoolExecutor(1) as pool:
+            options = dataclasses.replace(self.options, foresee=lambda model: pool.submit(compile_for, model))
+            clip, force = self.training_clip or self.clip, self.force and not self.keep_model
+            learnt = learn_once(clip, recipe, options, self.out, monitor, force, before)
+            with monitor.stage("compile"):
+                pool.shutdown(cancel_futures=True)
+        return learnt
 
     def prepare(self, results: Collection[str], monitor: Monitor) -> Work:
         # Reading all labels takes a while, so it is left out if the results are there.
@@ -110,13 +131,9 @@ class SegmentJob(Job):
         if isinstance(self.method, Model):
             model, losses, origin = self.method, np.zeros(0), "given"
         else:
-            clip = self.training_clip or self.clip
-            (model, losses, _), origin = learn_once(
-                clip, self.method, self.options, self.out, monitor, self.force and not self.keep_model, check_labels
-            )
+            (model, losses, _), origin = self._learn(self.method, results, monitor, check_labels)
         with monitor.stage("compile"):
-            outputs, options = self._outputs(results), self.options
-            segmenter = Segmenter(model, self.clip, self.region, outputs, options.micro_batch, options.levels)
+            segmenter = self._segmenter(model, results)
         with monitor.stage("decode"):
             labels = self.scorer and self.scorer.truth.digest()
 
@@ -141,23 +158,23 @@ class SegmentJob(Job):
             return summary
 
         learnt = [repr(to_json(model.recipe)), model.levels, jax.tree.leaves(model.params), self.options.seed]
-        return Work([segmenter.program, learnt, self.region, labels, options.levels], compute)
+        return Work([segmenter.program, learnt, self.region, labels, self.options.levels], compute)
 
 
-def _sample(job: SegmentJob, model: Model, block: Block, i: int) -> dict[str, np.ndarray]:
-    if block.result.noise is None or block.result.backgrounds is None:
-        background, _, noise, _ = segment_frame(model, block.frames[i], job.region, _SHOWN)
-    else:
-        background, noise = block.result.backgrounds[i], block.result.noise[i]
+def _add_sample(summary: Summary, job: SegmentJob, segmenter: Segmenter, block: Block, i: int) -> None:
+    result, position = block.result, block.origins[i].position
+    shown = functools.cache(lambda: segmenter.shown(block.frames[i]))
+    background = shown().backgrounds if result.backgrounds is None else result.backgrounds[i]
+    noise = shown().noise if result.noise is None else result.noise[i]
     pictures = {
         "Frame": thumbnail(block.frames[i]),
         "Background": thumbnail(background),
         "Noise": thumbnail(noise, noise.max()),
-        "Mask": thumbnail(block.result.masks[i], 1),
+        "Mask": thumbnail(result.masks[i], 1),
     }
-    if job.scorer and (position := block.origins[i].position) in job.scorer.truth.frames:
+    if job.scorer and position in job.scorer.truth.frames:
         pictures["Truth"] = thumbnail(job.scorer.truth.read(position))
-    return pictures
+    summary.samples[position] = pictures
 
 
 def _strip(summary: Summary) -> np.ndarray:
@@ -177,6 +194,8 @@ def _write_results(
             stack.enter_context(follower)
         exports = (x for x in EXPORTS.values() if x.result in results and not (follower and x.result == overlay))
         sinks = [stack.enter_context(x.writer(space.path(job.name(x.result)), job.clip)) for x in exports]
+        # A sample may need a program of its own, for which the frames do not wait.
+        sampler, add_sample = stack.enter_context(WriteBehind(backlog=3)), devices.on_this_device(_add_sample)
         for block in stack.enter_context(contextlib.closing(segmenter.blocks(monitor))):
             for sink in sinks:
                 sink(block)
@@ -189,8 +208,9 @@ def _write_results(
                 if scorer:
                     scorer.add(position, mask, block.result.scores[i] if scorer.needs_scores else None)
                 if position in wanted:
-                    summary.samples[position] = _sample(job, model, block, i)
+                    sampler.submit(add_sample, summary, job, segmenter, block, i)
         with monitor.stage("write"):
+            sampler.wait()
             save_model(space.path(job.name(MODEL)), model)
             if follower:
                 follower.finish(summary, segmenter.pictures)

@@ -1,4 +1,4 @@
-"""A boundary for XLA's CPU fusion."""
+"""XLA's CPU fusion: a boundary for it, and options that shorten its compilation."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,6 +7,17 @@ import jax
 import jax.numpy as jnp
 
 T = TypeVar("T")
+
+
+def quick_compilation(runs_often: bool = True) -> dict[str, Any]:
+    """`compiler_options` for a program of many small operations on a CPU.
+
+    They halve the time that it takes to compile. One that seldom runs is not optimised, which halves that again or
+    more, but makes it about five times as slow.
+    """
+    # Later versions have only the new emitters, and refuse the option.
+    emitters = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+    return emitters | {"xla_backend_optimization_level": int(runs_often)}
 
 
 def unfused(function: Callable[..., T], *arrays: Any) -> T:

@@ -1,8 +1,8 @@
 """Running a model over a clip in blocks of frames."""
 
 import dataclasses
+import functools
 import math
-import os
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,14 +16,17 @@ from jbgs.io.clip import Clip, Origin
 from jbgs.io.levels import Levels, to_rgb8
 from jbgs.method import Frame, Frames
 from jbgs.model import Model, apply
+from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.pixels import to_bytes
 from jbgs.runtime import devices
 from jbgs.runtime.matching import check_scene, matching_levels, usual_levels
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import batched, map_ahead, read_ahead
+from jbgs.runtime.overlap import batched, map_ahead, read_ahead, usable_cores
 from jbgs.train import largest_divisor
 
 Region = Bool[np.ndarray, "height width"]
+SHOWN = frozenset({"backgrounds", "noise"})
+"""What a report shows of a few frames, beside their masks."""
 
 
 class Result(NamedTuple):
@@ -47,6 +50,10 @@ class Block(NamedTuple):
     looks: Int[np.ndarray, " frame"]
 
 
+_apply = jax.jit(apply)
+"""So that programs for different outputs share one trace."""
+
+
 @jax.jit(static_argnames=("micro_batch", "outputs"))
 def infer(
     model: Model, frames: Frames, region: Region | None, micro_batch: int, outputs: tuple[str, ...] = Result._fields
@@ -54,7 +61,7 @@ def infer(
     """The named fields of `Result`, and `looks`, on the device. The other fields are not computed."""
 
     def piece(frames: Frames) -> dict[str, Array]:
-        background, noise, score, mask, look = apply(model, frames)
+        background, noise, score, mask, look = _apply(model, frames)
         if region is not None:
             score, mask = jnp.where(region[None], score, 0), mask & region[None]
         every = {"backgrounds": to_bytes(background), "masks": mask, "noise": noise, "scores": score}
@@ -94,7 +101,7 @@ class Segmenter:
     clip: Clip
     region: Region | None = None
     outputs: Collection[str] = Result._fields
-    """The fields of `Result` to compute."""
+    """The fields of `Result` to compute, with the masks among them."""
     micro_batch: int | None = None
     """The most frames to compute at once; by default, what the method asks for."""
     levels: Levels | None = None
@@ -107,23 +114,44 @@ class Segmenter:
             1, min((1_300_000 if devices.on_cpu() else 10_000_000) // math.prod(self.clip.size), 64, self.clip.count)
         )
         self._length = 1 << (most.bit_length() - 1)
-        self._threads = min(os.cpu_count() or 1, 4) if pace.side_by_side else 1
+        self._threads = min(usable_cores(), 4) if pace.side_by_side else 1
+        self._is_small_work, self._micro_batch = pace.side_by_side and devices.on_cpu(), self.micro_batch or pace.frames
         self._placed = jax.device_put(self.model)
-        frames = jax.ShapeDtypeStruct((self._length, *self.clip.size, 3), np.uint8)
-        micro_batch, outputs = self.micro_batch or pace.frames, tuple(sorted(self.outputs))
-        self.program = infer.lower(self._placed, frames, self.region, micro_batch=micro_batch, outputs=outputs)
+        self._compiled = functools.cache(self._compile)
+        self.program = self._traced(self._length, frozenset(self.outputs))
+
+    def _traced(self, length: int, outputs: frozenset[str]) -> jax.stages.Lowered:
+        frames = jax.ShapeDtypeStruct((length, *self.clip.size, 3), np.uint8)
+        options = {"micro_batch": min(self._micro_batch, length), "outputs": tuple(sorted(outputs))}
+        return infer.lower(self._placed, frames, self.region, **options)
+
+    def _compile(self, seldom: frozenset[str] = frozenset()) -> jax.stages.Compiled:
+        """The program for the clip, or one for a single frame with these outputs, which is `seldom` used."""
+        program = self._traced(1, seldom) if seldom else self.program
+        return program.compile(quick_compilation(runs_often=not seldom) if self._is_small_work else None)
+
+    def compile(self) -> jax.stages.Compiled:
+        """The program for the clip. JAX keeps it for any other model of the same shapes."""
+        return self._compiled()
+
+    def shown(self, frame: Frame) -> Result:
+        """For a few frames only: those of `SHOWN` that are not computed for the clip."""
+        return _on_host(self._compiled(SHOWN.difference(self.outputs))(self._placed, frame[None], self.region), 0)
 
     def _filled(self, frames: Sequence[Frame]) -> np.ndarray:
         """A short block is filled up, so that one program serves all."""
+        if self._length == 1:
+            return frames[0][None]
         return np.stack([*frames, *[frames[-1]] * (self._length - len(frames))])
 
     def _probe(self, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
-        if not {"backgrounds", "masks"} <= {*self.outputs}:
-            return probe(self._placed, frames)
-        # The program for the clip serves, which saves compiling another.
-        program, parts = self.program.compile(), batched(frames, self._length)
-        results = [_on_host(program(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
-        return np.concatenate([x.backgrounds for x in results]), np.concatenate([x.masks for x in results])
+        parts = batched(frames, self._length)
+        results = [_on_host(self.compile()(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
+        if "backgrounds" in self.outputs:
+            backgrounds = np.concatenate([x.backgrounds for x in results])
+        else:
+            backgrounds = np.stack([self.shown(x).backgrounds for x in frames])
+        return backgrounds, np.concatenate([x.masks for x in results])
 
     def match(self, name: str = "The model") -> None:
         """For a model of other footage: find the scale, unless it is given, and refuse another scene."""
@@ -145,7 +173,7 @@ class Segmenter:
     def blocks(self, monitor: Monitor) -> Generator[Block, None, None]:
         """The clip's results in order. The next block is decoded and computed while this one is in use."""
         with monitor.stage("compile"):
-            program = self.program.compile()
+            program = self.compile()
 
         def compute(item: tuple[tuple[Origin, ...], np.ndarray]) -> Block:
             origins, frames = item

@@ -21,6 +21,7 @@ from jbgs.runtime.keys import digest
 from jbgs.runtime.monitor import Monitor
 from jbgs.runtime.overlap import read_ahead
 from jbgs.runtime.trainer import GradientTrainer, TrainingOptions
+from jbgs.train import Params
 
 MIN_SIDE = 8
 MOST_BYTES = 16 << 30
@@ -132,8 +133,12 @@ def train_model(
             store = stack.enter_context(contextlib.closing(training_frames(recording, monitor, path and path.parent)))
             return GradientTrainer(store, untrained, checkpoint, options, monitor, save)
 
+        def foresee(params: Params) -> None:
+            blank = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), params)
+            options.foresee(dataclasses.replace(untrained, params=blank))
+
         background = None if options.background is None else _background(options.background, clip, levels)
-        recipe, params = recipe.learn(recording, Context(options.seed, background, monitor.stage, trainer))
+        recipe, params = recipe.learn(recording, Context(options.seed, background, monitor.stage, trainer, foresee))
         losses = trainer().losses if trainer.cache_info().currsize else []
     model = dataclasses.replace(untrained, recipe=recipe, params=jax.tree.map(np.asarray, params))
     save(finished := Checkpoint(model, np.array(losses, np.float32), None))

@@ -32,7 +32,7 @@ Callback = Callable[[int, dict[str, float]], object]
 
 @dataclasses.dataclass(frozen=True)
 class TrainingOptions:
-    """What learning takes beside the frames and the recipe. `jbgs.fit` describes each."""
+    """What learning takes beside the frames and the recipe. `jbgs.fit` describes its own options."""
 
     seed: int = 0
     levels: Levels | None = None
@@ -40,6 +40,8 @@ class TrainingOptions:
     mesh: Mesh | None = None
     micro_batch: int | None = None
     callback: Callback | None = None
+    foresee: Callable[[Model], object] = lambda _: None
+    """Hears of models with the shapes that learning is likely to end in."""
 
 
 @jax.jit(static_argnames=("micro_batch", "mesh", "followed"), donate_argnums=0)
