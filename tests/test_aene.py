@@ -210,11 +210,9 @@ def test_everything_lowers_for_accelerators(platform, monkeypatch):
         return train.step(train.init(params), frames, jbgs.objective(jbgs.PAPER), jbgs.Training())[0].params
 
     def surveyed(frames):
-        from jbgs.fast import plate, registration, voting
+        from jbgs.fast import registration
 
-        aligned = jnp.moveaxis(frames, -1, 1)[:, [0, 1, 2, 2]]
-        small = aligned[..., ::2, ::2] / 255
-        prior = plate.still_background(aligned, small, *voting.vote(small[:, :3], small[:, 3], voting.Voting()))
+        prior = jnp.moveaxis(frames[0], -1, 0)[jnp.arange(6) % 3] / 255
         views = registration.features(prior[:3], size)._asdict()
         params = jax.tree.map(lambda x: x[None], {"plates": prior, "views": views})
         return jbgs.apply(jbgs.Model(jbgs.FAST, params, size), frames).mask

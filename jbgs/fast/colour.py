@@ -2,10 +2,11 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jbgs.ops.order import median
-from jbgs.ops.resample import gradient
+from jbgs.ops.resample import Image, gradient
 
 DARK = 0.02
 """Added before taking ratios, so that black is not infinitely sensitive."""
@@ -20,23 +21,27 @@ def opponent(image: Float[Array, "*batch 3 height width"]) -> tuple[Array, Array
     return (red + green + blue) / 3, (red - green) / 2, (red + green - 2 * blue) / 4
 
 
-def dimness(luma: Array) -> Float[Array, ""]:
-    """Scales fixed tolerances down in a dark scene."""
-    return jnp.clip(luma.mean() / 0.3, 0.4, 1)
+OPPONENT = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]], np.float32) / np.array([[3], [2], [4]], np.float32)
+"""`opponent` as a matrix."""
+
+
+def gain_weights(down: Image, across: Image, other_down: Image, other_across: Image) -> Image:
+    """How much each place says of exposure, from the slopes of two log pictures: most where their edges agree."""
+    shared = 2 * (down * other_down + across * other_across)
+    agreement = (shared / (down**2 + other_down**2 + across**2 + other_across**2 + 0.003)).clip(0)
+    # A little weight everywhere, for scenes without edges.
+    return (agreement**2) ** 2 + 0.003
 
 
 def exposure_gain(frame: Float[Array, "3 rows columns"], plate: Float[Array, "3 rows columns"]) -> Gain:
     """The factor from plate to frame for each colour, judged where their edges agree. For small images."""
     logs = jnp.log(jnp.maximum(jnp.stack([frame, plate]), 0) + DARK)
     down, across = gradient(logs[:, 0] + logs[:, 1] + logs[:, 2])
-    shared = 2 * (down[0] * down[1] + across[0] * across[1])
-    agreement = jnp.maximum(shared / (down[0] ** 2 + down[1] ** 2 + across[0] ** 2 + across[1] ** 2 + 0.003), 0) ** 4
-    # A little weight everywhere, for scenes without edges.
-    weights = (agreement + 0.003).ravel()
+    weights = gain_weights(down[0], across[0], down[1], across[1]).ravel()
     return jnp.exp(jax.vmap(median, (0, None))((logs[0] - logs[1]).reshape(3, -1), weights))[:, None, None]
 
 
-def expose(image: Array, gain: Array) -> Array:
+def expose(image: Image, gain: Image) -> Image:
     """`image` under `gain` times the light."""
     return (image + DARK) * gain - DARK
 

@@ -12,7 +12,7 @@ from jbgs.fast.plate import UNKNOWN, Prior
 from jbgs.fast.scene import Picture, Scene, Small, Survey, coarse, warp
 from jbgs.fast.smear import smear_like
 from jbgs.method import Size
-from jbgs.ops.resample import Homography, blur, coordinates, resize
+from jbgs.ops.resample import Homography, blur, coordinates, nearest, resize
 
 _UNKNOWN_NOISE = 0.06
 _CLOSE = 0.02
@@ -33,15 +33,20 @@ class Expectation(NamedTuple):
     look: Int[Array, ""]
 
 
+def under_gain(picture: Picture, prior: Prior, gain: Array) -> tuple[Prior, Bool[Array, "height width"]]:
+    """`prior` under a gain for each colour, and where it reaches."""
+    known = prior[3] < 0.7 * UNKNOWN
+    deviations = jnp.where(known[None], prior[3:] * jnp.maximum(gain.mean(axis=0, keepdims=True), 1), _UNKNOWN_NOISE)
+    return jnp.concatenate([expose_like(picture, prior[:3], gain), deviations]), known
+
+
 def exposed(
     picture: Picture, small: Small, prior: Prior, config: Survey, look: Int[Array, ""] | int = 0
 ) -> Expectation:
     """`prior` under the picture's exposure. `small` is the picture at the coarse size."""
-    known, plate = prior[3] < 0.7 * UNKNOWN, resize(prior[:3], (small.shape[1], small.shape[2]))
+    plate = resize(prior[:3], (small.shape[1], small.shape[2]))
     gain = exposure_gain(small, plate) if config.exposure else jnp.ones((3, 1, 1), jnp.float32)
-    deviations = jnp.where(known[None], prior[3:] * jnp.maximum(gain.mean(), 1), _UNKNOWN_NOISE)
-    prior = jnp.concatenate([expose_like(picture, prior[:3], gain), deviations])
-    return Expectation(prior, known, gain, plate, jnp.int32(look))
+    return Expectation(*under_gain(picture, prior, gain), gain, plate, jnp.int32(look))
 
 
 def misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array, Array]:
@@ -50,10 +55,6 @@ def misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tu
     red, green, blue = jnp.unstack(jnp.clip(expose(thumbnails, gains), 0, 1) - small[None], axis=1)
     local = jnp.log(1 + (red**2 + green**2 + blue**2) / (3 * _CLOSE**2))
     return local, local.mean(axis=(1, 2)) + _GAIN_COST * jnp.abs(jnp.log(gains)).mean(axis=(1, 2, 3)), gains
-
-
-def _nearest(length: int, coarse_length: int) -> Int[Array, " pixel"]:
-    return jnp.arange(length) * coarse_length // length
 
 
 def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
@@ -67,9 +68,9 @@ def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
     others = (jnp.arange(len(plates)) != look)[:, None, None]
     choice = jnp.where(scene.changed, (blur(local, 1.5) + _SWITCH_COST * others).argmin(axis=0), look)
     relative = jnp.moveaxis((gains / gains[look][None])[:, :, 0, 0][choice], -1, 0)
-    rows, columns = (_nearest(*pair) for pair in zip(plates.shape[2:], choice.shape, strict=True))
-    prior = jnp.take_along_axis(plates, choice[rows][:, columns][None, None], axis=0, mode="clip")[0]
-    return jnp.concatenate([expose(prior[:3], relative[:, rows][:, :, columns]), prior[3:]]), look
+    size = plates.shape[2:]
+    prior = jnp.take_along_axis(plates, nearest(choice, size)[None, None], axis=0, mode="clip")[0]
+    return jnp.concatenate([expose(prior[:3], nearest(relative, size)), prior[3:]]), look
 
 
 def seen_through(plate: Float[Array, "6 rows columns"], homography: Homography, size: Size) -> Prior:

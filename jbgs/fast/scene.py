@@ -9,7 +9,6 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
 from jbgs.fast.registration import Features
-from jbgs.fast.voting import Voting
 from jbgs.method import Size
 from jbgs.ops.fusion import unfused
 from jbgs.ops.pixels import to_unit
@@ -20,6 +19,24 @@ Picture = Float[Array, "3 height width"]
 Small = Float[Array, "3 rows columns"]
 """A picture at the coarse size."""
 Either = Array | np.ndarray
+
+
+@settings(tag="fast.voting")
+class Voting:
+    """How much each kind of evidence counts in a vote."""
+
+    steadiness: float = 0.8
+    """The share of a vote that is lost where the picture changes from one frame to the next."""
+    detail: float = 6.0
+    """How much more recurring detail counts than flat colour, which can agree by chance."""
+    outlines: float = 5.0
+    """The log of the factor by which a clear outline multiplies or divides a vote."""
+    rough: float = 0.7
+    """The worth of agreement within a pixel's usual change, beside exact agreement."""
+    span: float = 0.25
+    """The share of the video that two frames must be apart for their agreement to count in full."""
+    rounds: int = static(default=4)
+    """How often the guess is made anew from the votes."""
 
 
 @settings(tag="fast.survey")

@@ -1,6 +1,7 @@
 """Blurring, resizing and warping over the last two axes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +10,7 @@ from jaxtyping import Array, Bool, Float
 from jbgs.ops.fusion import unfused
 from jbgs.ops.gather import take_unchecked
 
+Image = TypeVar("Image", Array, np.ndarray)
 Plane = Float[Array, "... height width"]
 Homography = Float[Array, "3 3"]
 """Acts on (row, column, 1), measured from the image's centre in units of the frame's longer half side."""
@@ -21,12 +23,34 @@ def _filter(size: int, new_size: int, kernel: Callable[[np.ndarray], np.ndarray]
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
-def _bands(matrix: np.ndarray, image: Array) -> Iterator[tuple[np.ndarray, slice]]:
-    """Stretches of a large filter's rows, each with only the old pixels that it reads."""
-    is_large = matrix.size > 50_000 and len(matrix) * image.size > 100_000_000
-    for rows in np.array_split(matrix, min(8, len(matrix)) if is_large else 1):
+def _gaussian(size: int, new_size: int, sigma: float) -> np.ndarray:
+    return _filter(size, new_size, lambda d: np.exp(-0.5 * (d / sigma) ** 2) * (d < 4 * sigma + 0.5))
+
+
+def gaussian_filter(size: int, sigma: float) -> np.ndarray:
+    """The matrix that blurs an axis."""
+    return _gaussian(size, size, sigma)
+
+
+def box_filter(size: int, radius: int) -> np.ndarray:
+    """The matrix that averages an axis within a radius."""
+    return _filter(size, size, lambda d: d <= radius)
+
+
+def triangle_filter(size: int, new_size: int) -> np.ndarray:
+    """The matrix that resizes an axis."""
+    return _filter(size, new_size, lambda d: np.maximum(1 - d / max(size / new_size, 1), 0))
+
+
+def stretches(matrix: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, slice]]:
+    """A filter's rows in up to so many stretches, each with only the old pixels that it reads."""
+    for rows in np.array_split(matrix, min(count, len(matrix))):
         read = np.flatnonzero(rows.any(axis=0))
         yield rows[:, read[0] : read[-1] + 1], slice(read[0], read[-1] + 1)
+
+
+def _bands(matrix: np.ndarray, image: Array) -> Iterator[tuple[np.ndarray, slice]]:
+    return stretches(matrix, 8 if matrix.size > 50_000 and len(matrix) * image.size > 100_000_000 else 1)
 
 
 def _down_columns(matrix: np.ndarray, image: Array) -> Array:
@@ -48,24 +72,17 @@ def _along_rows(matrix: np.ndarray, image: Array) -> Array:
 
 def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Array:
     """Gaussian blur, sampled at `size`. Two matrix products: for small images and wide kernels."""
-    rows, columns = (
-        _filter(n, m, lambda d: np.exp(-0.5 * (d / sigma) ** 2) * (d < 4 * sigma + 0.5))
-        for n, m in zip(image.shape[-2:], size or image.shape[-2:], strict=True)
-    )
+    rows, columns = (_gaussian(n, m, sigma) for n, m in zip(image.shape[-2:], size or image.shape[-2:], strict=True))
     return _down_columns(rows, _along_rows(columns, image))
-
-
-def _triangle(size: int, new_size: int) -> np.ndarray:
-    return _filter(size, new_size, lambda d: np.maximum(1 - d / max(size / new_size, 1), 0))
 
 
 def resize(image: Plane, size: tuple[int, int]) -> Array:
     """Bilinear, and averaging where it shrinks: `jax.image.resize`, without most of its products by zero."""
     height, width = image.shape[-2:]
     if size[0] < height:
-        image = _down_columns(_triangle(height, size[0]), image)
+        image = _down_columns(triangle_filter(height, size[0]), image)
     if size[1] != width:
-        image = _along_rows(_triangle(width, size[1]), image)
+        image = _along_rows(triangle_filter(width, size[1]), image)
     if size[0] <= height:
         return image
     centres = np.clip((np.arange(size[0]) + 0.5) * height / size[0] - 0.5, 0, height - 1)
@@ -78,6 +95,14 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
         return a + share * (b - a)
 
     return unfused(blend, image.reshape(-1, size[1])).reshape(*image.shape[:-2], *size)
+
+
+def nearest(image: Image, size: Sequence[int]) -> Image:
+    """At another size, with pixels repeated or left out."""
+    for axis in (-2, -1):
+        if size[axis] != image.shape[axis]:
+            image = image.take(np.arange(size[axis]) * image.shape[axis] // size[axis], axis=axis, mode="clip")
+    return image
 
 
 def gradient(image: Plane) -> tuple[Plane, Plane]:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jbgs.fast.scene import Survey
-from jbgs.fast.survey import steps
-from jbgs.fast.survey.cells import Cells, grown
+from jbgs.fast.survey.cells import Cells
 from jbgs.fast.survey.grouping import RELATED, SAME_LOOK
+from jbgs.fast.survey.judging import judge_plate
 from jbgs.fast.survey.likeness import Logs, distance, kinship
 from jbgs.fast.survey.look import STILL, Look
+from jbgs.ops.host import local_max
 
 
 class _Entry(NamedTuple):
@@ -50,12 +51,9 @@ class Bank:
         nearest = max(np.flatnonzero(distances < SAME_LOOK / 3), default=distances.argmin())
         if kinship(logs, peers[nearest].logs)[0] < RELATED and distances[nearest] > SAME_LOOK:
             return float(distances[nearest]) + 1
-        objects, ghosts, _ = steps.judge(
-            [steps.as_frame(look.prior)], peers[nearest].look.prior, self.config, look.cells
-        )
-        moved = objects[0] + ghosts[0] > 0.2
+        moved = np.add(*judge_plate(look.prior, peers[nearest].look.prior, self.config, look.cells)) > 0.2
         if moved.any() and look.view == STILL:
-            self.changed = grown(moved, 2) | (False if self.changed is None else self.changed)
+            self.changed = local_max(moved, 2) | (False if self.changed is None else self.changed)
         # A creeping patch of sun is too small for the distance, and no object.
         relit = float((np.abs(logs - peers[nearest].logs).max(axis=0) > 0.2).mean())
         is_new = moved.any() or distances[nearest] > SAME_LOOK / 3 or relit > 0.01

@@ -7,11 +7,6 @@ from scipy import ndimage
 Cells = Bool[np.ndarray, "rows columns"]
 
 
-def grown(cells: np.ndarray, reach: int = 1) -> np.ndarray:
-    """The maximum over the cells around each."""
-    return ndimage.maximum_filter(cells, 2 * reach + 1, axes=(-2, -1))
-
-
 def parts(cells: Cells) -> list[Cells]:
     """The connected parts."""
     labels, count = ndimage.label(cells, np.ones((3, 3)))

@@ -1,35 +1,44 @@
 """The survey of a whole recording, a chapter at a time."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, UInt8
 
 from jbgs.errors import InputError
 from jbgs.fast import outages
-from jbgs.fast.plate import UNKNOWN
-from jbgs.fast.scene import Frozen, Scene, Survey, coarse, limited
-from jbgs.fast.survey import likeness, steps, views
+from jbgs.fast.scene import Frozen, Scene, Survey, coarse, limited, working_picture
+from jbgs.fast.survey import judging, likeness, motion, steps, views
 from jbgs.fast.survey.bank import Bank
 from jbgs.fast.survey.grouping import group_by_look
-from jbgs.fast.survey.look import STILL, Look, Samples, survey_look
+from jbgs.fast.survey.look import STILL, Look, Samples, survey_look, with_margins
 from jbgs.fast.survey.mending import follow_picture, remove_bystanders
 from jbgs.fast.survey.sharp import sharp_plates
 from jbgs.method import Context, Frame, Recording, Size, check_enough_frames, evenly_spaced
+from jbgs.ops.host import resize
+from jbgs.ops.pixels import to_bytes
 
 USUAL_RATE = 25.0
 """Frames a second, for input that does not say."""
-_VIEW_FRAMES = 48
 _MOST_LOOKS, _LEAST_LOOKS, _SHARP_MEMORY = 32, 8, 400 << 20
 
 
+@functools.partial(jax.jit, static_argnames="pixels")
+def _reduced(frame: UInt8[Array, "height width 3"], pixels: int) -> UInt8[Array, "3 rows columns"]:
+    return to_bytes(working_picture(frame, Survey(pixels=pixels)))
+
+
 def _sample(frame: Frame, config: Survey) -> tuple[np.ndarray, np.ndarray]:
-    cells = coarse(limited((frame.shape[0], frame.shape[1]), config.pixels))
-    picture, small = steps.reduce_frame(frame, config, cells)
-    return np.concatenate([picture, np.full_like(picture[:1], 255)]), np.concatenate([small, np.ones_like(small[:1])])
+    size = limited((frame.shape[0], frame.shape[1]), config.pixels)
+    picture, small = np.full((4, *size), 255, np.uint8), np.ones((4, *coarse(size)), np.float32)
+    picture[:3] = np.moveaxis(frame, -1, 0) if size == frame.shape[:2] else _reduced(frame, config.pixels)
+    small[:3] = steps.shrink(picture[:3], coarse(size))
+    return picture, small
 
 
 def _chapters(clip: Recording, config: Survey, context: Context) -> Iterator[Samples]:
@@ -48,69 +57,89 @@ def _chapters(clip: Recording, config: Survey, context: Context) -> Iterator[Sam
             yield Samples(*map(np.stack, zip(*rows, strict=True)))
 
 
-def _looks_of(samples: Samples, view: int, most: int, config: Survey) -> list[Look]:
+def _looks_of(samples: Samples, view: int, config: Survey) -> list[Look]:
     groups = group_by_look(likeness.logs(samples.small), config.looks)
-    looks = [survey_look(samples.pick(members), most, config, view) for members in groups]
+    looks = [survey_look(samples.pick(members), config, view) for members in groups]
     if config.cleaning and len(looks) > 1:
         remove_bystanders(looks, groups, samples, config)
     return looks
 
 
-def _with_margins(prior: Float[np.ndarray, "6 height width"], size: Size) -> Float[np.ndarray, "6 rows columns"]:
-    margins = [(0, 0), *[(views.margin(size),) * 2] * 2]
-    return np.concatenate([np.pad(prior[:3], margins, "edge"), np.pad(prior[3:], margins, constant_values=UNKNOWN)])
-
-
 def _moving_scene(looks: list[Look], size: Size) -> Scene:
     """A look from a chapter in which the camera stood still becomes a view of its own."""
-    plates = np.stack([_with_margins(look.prior, size) if look.view == STILL else look.prior for look in looks])
+    margins = np.full((2, 2), views.margin(size))
+    plates = np.stack([with_margins(look.prior, margins) if look.view == STILL else look.prior for look in looks])
     names = [STILL - index if look.view == STILL else look.view for index, look in enumerate(looks)]
     distinct = list(dict.fromkeys(names))
     firsts = (steps.as_frame(plates[names.index(name)]) for name in distinct)
     features = jax.tree.map(lambda *parts: np.stack(parts), *(views.features_of(x, size) for x in firsts))
     if len(distinct) == len(looks):
         return Scene(plates, views=features)
-    thumbnails = np.stack([steps.shrink(x[:3], coarse(x.shape[1:], size)) for x in plates])
+    thumbnails = np.stack([resize(x[:3], coarse(x.shape[1:], size)) for x in plates])
     return Scene(plates, thumbnails, features, np.array([distinct.index(name) for name in names], np.int32))
 
 
+def _room(clip: Recording, needs_detail: bool) -> int:
+    """For how many looks."""
+    fit = _SHARP_MEMORY // (5 * math.prod(clip.size)) if needs_detail else _MOST_LOOKS
+    return min(max(fit, _LEAST_LOOKS), _MOST_LOOKS)
+
+
+class _Surveyor:
+    """What the chapters have shown so far."""
+
+    def __init__(self, clip: Recording, config: Survey, context: Context) -> None:
+        self._clip, self._config, self._context = clip, config, context
+        self._size = limited(clip.size, config.pixels)
+        self._needs_detail = config.detail and self._size != clip.size
+        self._bank = Bank(config, max(_room(clip, self._needs_detail), config.looks))
+        self._camera, self._frozen = views.Views(), list[Frozen]()
+        self._empty = None if context.background is None else _sample(context.background, config)[0]
+        self._is_followed, self._seen = False, 0
+
+    def add(self, samples: Samples) -> None:
+        """If no homography fits a camera that moves, it is taken to stand still."""
+        config, looks = self._config, []
+        self._seen += len(samples.numbers)
+        repeats, pictures = outages.find_frozen(samples.small[:, :3], samples.numbers / (self._clip.rate or USUAL_RATE))
+        if pictures:
+            samples = samples.pick(~repeats)
+            self._frozen.append(pictures)
+        if config.registration and motion.camera_moves(samples.frames):
+            self._bank.capacity = views.MOST_VIEWS + _MOST_LOOKS // 2
+            for view, aligned in self._camera.aligned(samples):
+                looks += _looks_of(aligned, view, config)
+        looks = looks or _looks_of(samples, STILL, config)
+        if self._empty is not None:
+            for look in looks:
+                picture = self._empty if look.view == STILL else self._camera.align(self._empty, look.view)
+                self._is_followed |= picture is not None and follow_picture(look, picture, config)
+        self._bank.add_chapter(looks)
+
+    def scene(self) -> Scene:
+        check_enough_frames(self._clip, self._seen + (self._empty is not None))
+        if self._empty is not None and not self._is_followed:
+            raise InputError(f"{self._clip.name}: the picture of the background shows another scene than the frames")
+        looks = self._bank.looks
+        is_moving = any(look.view != STILL for look in looks)
+        scene = _moving_scene(looks, self._size) if is_moving else self._still_scene(looks)
+        return scene._replace(frozen=outages.join_frozen(self._frozen))
+
+    def _still_scene(self, looks: list[Look]) -> Scene:
+        return Scene(
+            np.stack([look.prior for look in looks]),
+            np.stack([look.small()[:3] for look in looks]) if len(looks) > 1 else None,
+            changed=self._bank.changed,
+            sharp=sharp_plates(self._clip, looks, self._context) if self._needs_detail else None,
+        )
+
+
 def survey(clip: Recording, config: Survey, context: Context) -> Scene:
-    """The looks of a clip. If no homography fits a camera that moves, it is taken to stand still."""
-    size = limited(clip.size, config.pixels)
-    needs_detail = config.detail and size != clip.size
-    room = (
-        np.clip(_SHARP_MEMORY // (5 * math.prod(clip.size)), _LEAST_LOOKS, _MOST_LOOKS) if needs_detail else _MOST_LOOKS
-    )
-    bank, camera, frozen = Bank(config, max(int(room), config.looks)), views.Views(), list[Frozen]()
-    empty = None if context.background is None else _sample(context.background, config)[0]
-    is_followed, seen = False, 0
-    for samples in _chapters(clip, config, context):
-        with context.stage("survey"):
-            seen += len(samples.numbers)
-            repeats, pictures = outages.find_frozen(samples.small[:, :3], samples.numbers / (clip.rate or USUAL_RATE))
-            if pictures:
-                samples, frozen = samples.pick(~repeats), [*frozen, pictures]
-            looks = []
-            if config.registration and views.camera_moves(samples.frames):
-                bank.capacity = views.MOST_VIEWS + _MOST_LOOKS // 2
-                for view, aligned in camera.aligned(samples):
-                    looks += _looks_of(aligned, view, min(_VIEW_FRAMES, clip.count), config)
-            looks = looks or _looks_of(samples, STILL, min(config.frames, clip.count), config)
-            if empty is not None:
-                for look in looks:
-                    picture = empty if look.view == STILL else camera.align(empty, look.view)
-                    is_followed |= picture is not None and follow_picture(look, picture, config)
-            bank.add_chapter(looks)
-    check_enough_frames(clip, seen + (empty is not None))
-    if empty is not None and not is_followed:
-        raise InputError(f"{clip.name}: the picture of the background shows another scene than the frames")
-    looks = bank.looks
-    if any(look.view != STILL for look in looks):
-        return _moving_scene(looks, size)._replace(frozen=outages.join_frozen(frozen))
-    return Scene(
-        np.stack([look.prior for look in looks]),
-        np.stack([look.small()[:3] for look in looks]) if len(looks) > 1 else None,
-        changed=bank.changed,
-        sharp=sharp_plates(clip, looks, context) if needs_detail else None,
-        frozen=outages.join_frozen(frozen),
-    )
+    """The looks of a clip."""
+    surveyor = _Surveyor(clip, config, context)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(steps.on_this_device(judging.prepare))
+        for samples in _chapters(clip, config, context):
+            with context.stage("survey"):
+                surveyor.add(samples)
+    return surveyor.scene()

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from jbgs.fast.colour import DARK
 from jbgs.fast.scene import Survey
-from jbgs.fast.survey import steps
-from jbgs.fast.survey.cells import Cells, grown, parts
+from jbgs.fast.survey.cells import Cells, parts
+from jbgs.fast.survey.judging import Judgement, judge_plate
+from jbgs.ops.host import local_max
 
 _SHORT = 16
 """With up to this many frames, one of them is enough to show what a ghost hides."""
@@ -43,11 +44,11 @@ def _is_plausible(
 
 
 def suspects(
-    judged: steps.Judgement,
+    judged: Judgement,
     small: Float[np.ndarray, "frame 3 rows columns"],
     plate: Float[np.ndarray, "3 rows columns"],
 ) -> list[Ghost]:
-    """Where the decider sees a ghost, grown to all that the frames concerned agree on and the plate lacks.
+    """Where the decider sees a ghost to all that the frames concerned agree on and the plate lacks.
 
     The decider may take a part of an object for a ghost, or the reverse. A whole outline is a surer sign.
     """
@@ -61,13 +62,13 @@ def suspects(
         shown = frames[witnesses]
         usual = np.median(shown, axis=0)
         change, spread = np.abs(usual - plate).max(axis=0), np.abs(shown - usual).mean(axis=0).max(axis=0)
-        is_marked = grown((judged.objects + judged.ghosts)[witnesses].mean(axis=0) > 0.3, 2)
+        is_marked = local_max((judged.objects + judged.ghosts)[witnesses].mean(axis=0) > 0.3, 2)
         differs = (change > _LEAST_CHANGE + 1.5 * spread) & is_marked
         if differs[seed].mean() < 0.5:
             continue
-        whole = ndimage.binary_fill_holes(ndimage.binary_propagation(seed, mask=grown(differs)))
+        whole = ndimage.binary_fill_holes(ndimage.binary_propagation(seed, mask=local_max(differs)))
         # What a ghost hid goes on into the plate on all sides. Part of a passer-by goes on into the rest of them.
-        if (ring := grown(whole, 2) & ~whole).any():
+        if (ring := local_max(whole, 2) & ~whole).any():
             covered = (judged.objects + judged.ghosts)[:, ring].mean(axis=1)
             # But what moves off only as the clip ends is still next to its own ghost.
             is_late = (witnesses[0] or witnesses[-1]) and (covered[witnesses] < _CLEAR_RING).sum() < least
@@ -75,7 +76,7 @@ def suspects(
             if witnesses.sum() >= least and _is_plausible(
                 frames[..., whole & differs], plate[:, whole & differs], witnesses
             ):
-                found.append(Ghost(grown(whole), witnesses))
+                found.append(Ghost(local_max(whole), witnesses))
     return found
 
 
@@ -91,8 +92,7 @@ def confirmed(ghosts: list[Ghost], prior: np.ndarray, trial: np.ndarray, config:
     """Those for which the decider, shown both plates either way round, finds the object in `prior` and not `trial`."""
 
     def lead(picture: np.ndarray, plate: np.ndarray) -> Float[np.ndarray, "rows columns"]:
-        judged = steps.judge([steps.as_frame(picture)], plate, config, ghosts[0].cells.shape)
-        return judged.objects[0] - judged.ghosts[0]
+        return np.subtract(*judge_plate(picture, plate, config, ghosts[0].cells.shape))
 
     old, new = lead(prior, trial), lead(trial, prior)
     return [x for x in ghosts if old[x.cells].sum() > max(new[x.cells].sum(), 0) + 0.5]

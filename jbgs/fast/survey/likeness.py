@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jbgs.fast.colour import DARK
+from jbgs.ops.host import quantile
 
 Logs = Float[np.ndarray, "*picture 3 rows columns"]
 """The logs of small pictures' colours. They are NaN where a picture does not cover the scene."""
@@ -19,20 +20,14 @@ def logs(small: Float[np.ndarray, "*picture 4 height width"]) -> Logs:
     return np.where(halved[..., 3:, :, :] > 0.95, np.log(halved[..., :3, :, :].clip(0) + 2 * DARK), np.nan)
 
 
-def _quantile(values: np.ndarray, share: float) -> np.ndarray:
-    """Along the last axis, without NaNs. `np.nanquantile` loops in Python."""
-    place = (share * (~np.isnan(values)).sum(axis=-1, keepdims=True)).astype(int)
-    return np.take_along_axis(np.sort(values, axis=-1), place, axis=-1)
-
-
 def distance(a: Logs, b: Float[np.ndarray, "*#picture 3 rows columns"]) -> Float[np.ndarray, "*picture"]:
     """The typical change of light. An object that covers under 40% of the picture has no part in it."""
     # Black bars and burnt-out sky agree under any light.
     is_blind = (np.maximum(a, b).max(axis=-3) < np.log(3 * DARK)) | (np.minimum(a, b).min(axis=-3) > 0)
     change = np.where(is_blind[..., None, :, :], np.nan, a - b)[..., ::2, :]
     change = change.reshape(*change.shape[:-2], -1)
-    gain = _quantile(change, 0.5)
-    uneven = _quantile(np.abs(change - gain).mean(axis=-2), 0.6)
+    gain = quantile(change, 0.5)
+    uneven = quantile(np.abs(change - gain).mean(axis=-2), 0.6)
     return np.nan_to_num(uneven + _GAIN_SHARE * np.abs(gain).mean(axis=-2))[..., 0]
 
 
@@ -49,4 +44,4 @@ def kinship(a: Logs, b: Logs) -> tuple[float, float]:
 def is_flat(pictures: Logs) -> np.ndarray:
     """Whether nearly all of each picture has one colour."""
     colours = np.exp(pictures).reshape(*pictures.shape[:-2], -1)
-    return _quantile(np.abs(colours - _quantile(colours, 0.5)).max(axis=-2), 0.85)[..., 0] < 0.015
+    return quantile(np.abs(colours - quantile(colours, 0.5)).max(axis=-2), 0.85)[..., 0] < 0.015

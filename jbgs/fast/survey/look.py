@@ -1,24 +1,30 @@
 """One look's plate: voted for, then cleaned with the decider's help."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.scene import Survey
 from jbgs.fast.survey import ghosts, likeness, steps
-from jbgs.fast.survey.cells import grown
+from jbgs.fast.survey.judging import judge
+from jbgs.fast.survey.means import still_background
+from jbgs.fast.survey.votes import vote
 from jbgs.method import Size, evenly_spaced
+from jbgs.ops.host import local_max, resize
 
 STILL = -1
 """The view of a camera that does not move."""
-_LENGTHS = 12, 48, 96
-"""Frames are padded to one of these numbers, so that a few programs serve every clip."""
+_MOST_FRAMES, _MOST_IN_A_VIEW = 96, 48
 _ROUNDS = 3
 """A ghost that one frame uncovers only in part goes in the next round."""
 _FALLBACK = 1e-4
 """The weight of the votes, which decide a place that the decider never finds clear."""
+Margins = Int[np.ndarray, "2 2"]
+"""Above and below, and left and right."""
 
 
 class Samples(NamedTuple):
@@ -59,31 +65,44 @@ class Look:
         return likeness.logs(self.small())
 
 
-def padded(x: np.ndarray, length: int, value: float = 0) -> np.ndarray:
-    """`x` with `value` appended up to this length."""
-    return np.concatenate([x, np.full((length - len(x), *x.shape[1:]), value, x.dtype)])
-
-
-def survey_look(samples: Samples, most: int, config: Survey, view: int) -> Look:
-    """From up to about `most` of these frames."""
-    length = min((n for n in _LENGTHS if n >= most), default=_LENGTHS[-1])
-    samples = samples.pick(evenly_spaced(len(samples.numbers), length))
-    count, frames, small = len(samples.numbers), padded(samples.frames, length), padded(samples.small, length)
-
-    def plate(gains: np.ndarray, clear: np.ndarray) -> np.ndarray:
-        return steps.still_background(frames, small, padded(gains, length, 1), padded(clear, length))
-
-    gains, votes = (x[:count] for x in steps.vote(small, config))
+def _cleaned(samples: Samples, config: Survey) -> tuple[np.ndarray, ...]:
+    """A plate, and each frame's gain and weights."""
+    frames, small, _ = samples
+    plate = functools.partial(still_background, frames, small)
+    gains, votes = vote(small, config.voting)
     prior, clear, allowed = plate(gains, votes), votes, np.ones_like(votes)
     for _ in range(_ROUNDS if config.cleaning else 0):
-        judged = steps.judge(samples.frames, prior, config, samples.cells)
-        gains, unmarked = judged.gain, (1 - grown(4 * judged.objects).clip(0, 1)) ** 2 + _FALLBACK * votes
-        if found := ghosts.suspects(judged, samples.small[:, :3], steps.shrink(prior[:3], samples.cells)):
+        judged = judge(frames, small, prior, config)
+        gains, unmarked = judged.gain, (1 - local_max(4 * judged.objects).clip(0, 1)) ** 2 + _FALLBACK * votes
+        if found := ghosts.suspects(judged, small[:, :3], resize(prior[:3], samples.cells)):
             trial = plate(gains, (unmarked + _FALLBACK) * allowed * ghosts.only_witnesses(found, votes.shape))
             found = ghosts.confirmed(found, prior, trial, config)
         allowed *= ghosts.only_witnesses(found, votes.shape)
-        clear = (unmarked + _FALLBACK * (allowed.min(axis=0) < 1)) * allowed
+        clear = (unmarked + np.float32(_FALLBACK) * (allowed.min(axis=0) < 1)) * allowed
         prior = plate(gains, clear)
         if not found:
             break
-    return Look(prior, samples.numbers, gains, clear > 0.3 * clear.max(axis=0), view)
+    return prior, gains, clear
+
+
+def with_margins(prior: Float[np.ndarray, "6 height width"], margins: Margins) -> Float[np.ndarray, "6 rows columns"]:
+    """Margins in which nothing is known."""
+    widths = [(0, 0), *margins]
+    return np.concatenate([np.pad(prior[:3], widths, "edge"), np.pad(prior[3:], widths, constant_values=UNKNOWN)])
+
+
+def _trimmed(x: np.ndarray, margins: Margins) -> np.ndarray:
+    (top, bottom), (left, right) = margins
+    return x[..., top : x.shape[-2] - bottom, left : x.shape[-1] - right]
+
+
+def survey_look(samples: Samples, config: Survey, view: int) -> Look:
+    """From some of these frames. The margins of a canvas that none of them reaches are spared the work."""
+    most = _MOST_FRAMES if view == STILL else _MOST_IN_A_VIEW
+    frames, small, numbers = samples.pick(evenly_spaced(len(samples.numbers), most))
+    reached = small[:, 3].max(axis=0) > 0
+    cells = np.array([(line.argmax(), line[::-1].argmax()) for line in (reached.any(axis=1), reached.any(axis=0))])
+    pixels = np.rint(cells * np.divide(frames.shape[2:], reached.shape)[:, None]).astype(int)
+    prior, gains, clear = _cleaned(Samples(_trimmed(frames, pixels), _trimmed(small, cells), numbers), config)
+    shown = np.pad(clear > 0.3 * clear.max(axis=0), [(0, 0), *cells])
+    return Look(with_margins(prior, pixels), numbers, gains, shown, view)

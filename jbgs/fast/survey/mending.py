@@ -7,25 +7,27 @@ from scipy import ndimage
 from jbgs.fast.colour import DARK
 from jbgs.fast.scene import Survey
 from jbgs.fast.survey import likeness, steps
-from jbgs.fast.survey.cells import Cells, grown, parts
+from jbgs.fast.survey.cells import Cells, parts
 from jbgs.fast.survey.grouping import RELATED
+from jbgs.fast.survey.judging import judge, judge_plate
 from jbgs.fast.survey.look import Look, Samples
+from jbgs.ops.host import local_max, resize
 
 _NEIGHBOURS = 6
 
 
 def _objects(look: Look, prior: Float[np.ndarray, "6 height width"], config: Survey) -> Cells:
-    return steps.judge([steps.as_frame(look.prior)], prior, config, look.cells).objects[0] > 0.3
+    return judge_plate(look.prior, prior, config, look.cells)[0] > 0.3
 
 
 def _patch(look: Look, source: Float[np.ndarray, "6 height width"], cells: Cells) -> None:
     """Fill these cells from `source`, under the light that the look has around them."""
-    cells = grown(cells, 2)
-    own, other = (steps.shrink(x[:3], look.cells) + DARK for x in (look.prior, source))
+    cells = local_max(cells, 2)
+    own, other = (resize(x[:3], look.cells) + DARK for x in (look.prior, source))
     sums = np.concatenate([np.log(own / other), np.ones((1, *look.cells))]) * ~cells
     sums = np.sum([ndimage.gaussian_filter(sums, sigma, axes=(1, 2)) / sigma**4 for sigma in (1.5, 5, 15)], axis=0)
     maps = np.concatenate([np.exp(sums[:3] / (sums[3:] + 1e-12)), cells[None]], dtype=np.float32)
-    gain, share = np.split(steps.enlarge(maps, look.prior.shape[1:]), [3])
+    gain, share = np.split(resize(maps, look.prior.shape[1:]), [3])
     patch = np.concatenate([((source[:3] + DARK) * gain - DARK).clip(0, 1), source[3:]])
     look.prior, look.clear = look.prior + share * (patch - look.prior), look.clear & ~cells
 
@@ -46,7 +48,7 @@ def remove_bystanders(looks: list[Look], groups: list[np.ndarray], samples: Samp
         if not len(beside) or likeness.kinship(logs[a], logs[b])[0] < RELATED:
             continue
         if suspects := parts(_objects(looks[a], looks[b].prior, config)):
-            marked = steps.judge(samples.frames[beside], looks[b].prior, config, samples.cells).objects > 0.3
+            marked = judge(samples.frames[beside], samples.small[beside], looks[b].prior, config).objects > 0.3
             if found := [
                 part for part in suspects if (marked[:, part].mean(axis=1) > 0.6).sum() >= min(2, len(beside))
             ]:

@@ -4,18 +4,21 @@ import collections
 import math
 
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Float
 
 from jbgs.fast.detail import BLOCK, blocks_of
 from jbgs.fast.scene import Sharp
 from jbgs.fast.survey import steps
-from jbgs.fast.survey.look import Look, padded
+from jbgs.fast.survey.look import Look
+from jbgs.fast.survey.means import sharp_background
 from jbgs.method import Context, Frame, Recording, Size
+from jbgs.ops.host import resize
+from jbgs.ops.resample import nearest
 
 _MOST_FRAMES, _LEAST_FRAMES = 21, 5
 _MEMORY = 600 << 20
 """For the frames that wait for the rest of their look."""
-_BAND_PIXELS, _OVERLAP = 200_000, 8
+_BAND_PIXELS, _OVERLAP = 100_000, 6
 _UNSEEN_NOISE = 0.02
 _LEAST_CHANGE, _DEVIATIONS = 0.035, 5
 
@@ -31,36 +34,32 @@ def _choose_frames(look: Look, count: int) -> list[int]:
     return sorted(chosen)
 
 
-def _nearest(cells: np.ndarray, size: Size) -> np.ndarray:
-    rows, columns = (np.arange(n) * m // n for n, m in zip(size, cells.shape[-2:], strict=True))
-    return cells.take(columns, axis=-1).take(rows, axis=-2)
-
-
-def _sharp_look(look: Look, frames: dict[int, Frame], length: int, size: Size, empty: Frame | None) -> Sharp:
+def _sharp_look(look: Look, frames: dict[int, Frame], size: Size, empty: Frame | None) -> Sharp:
     """`frames` are by their place in the look. They are worked on in bands, which bounds the memory."""
     height, width = size
-    band = min(max(_BAND_PIXELS // width, 4 * _OVERLAP), height)
-    clear, gains = _nearest(look.clear[list(frames)], size), padded(look.gains[list(frames)], length, 1)
+    band = max(_BAND_PIXELS // width, 4 * _OVERLAP)
+    clear, gains = nearest(look.clear[list(frames)], size), look.gains[list(frames)]
     planes: Float[np.ndarray, "5 height width"] = np.empty((5, *size), np.float32)
 
     def estimate(start: int) -> None:
-        top, stop = min(max(start - _OVERLAP, 0), height - band), min(start + band - 2 * _OVERLAP, height)
-        aligned = np.zeros((length, 4, band, width), np.uint8)
-        for target, frame, shown in zip(aligned, frames.values(), clear, strict=False):
-            target[:3], target[3] = np.moveaxis(frame[top : top + band], -1, 0), shown[top : top + band] * np.uint8(255)
-        planes[:, start:stop] = steps.sharp_background(aligned, gains)[:, start - top : stop - top]
+        rows = slice(max(start - _OVERLAP, 0), start + band + _OVERLAP)
+        parts = np.empty((len(frames), 3, *clear[0, rows].shape), np.uint8)
+        for part, frame in zip(parts, frames.values(), strict=True):
+            part[:] = np.moveaxis(frame[rows], -1, 0)
+        found = sharp_background(parts, gains, clear[:, rows])
+        planes[:, start : start + band] = found[:, start - rows.start :][:, :band]
 
-    steps.side_by_side(estimate, range(0, height, max(band - 2 * _OVERLAP, 1)))
+    if frames:
+        steps.side_by_side(estimate, range(0, height, band))
     if (unseen := ~clear.any(axis=0)).any():
-        planes[:, unseen] = steps.enlarge(look.prior[:5], size)[:, unseen]
+        planes[:, unseen] = resize(look.prior[:5], size)[:, unseen]
         planes[3:, unseen] += _UNSEEN_NOISE
     if empty is not None:
         _follow_picture(planes, empty)
     noise = np.pad(np.hypot(planes[3], planes[4]), [(0, -n % BLOCK) for n in size])
     noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
-    return Sharp(
-        np.moveaxis(_bytes(planes[:3]), 0, -1), _bytes(np.sqrt(planes[3:])), _LEAST_CHANGE + _DEVIATIONS * noise
-    )
+    colours, deviations = steps.as_bytes(planes[:3]), steps.as_bytes(np.sqrt(planes[3:]))
+    return Sharp(np.moveaxis(colours, 0, -1), deviations, _LEAST_CHANGE + _DEVIATIONS * noise)
 
 
 def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
@@ -71,10 +70,6 @@ def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
     # Under other light the picture differs everywhere, and says nothing of small things.
     if differs.mean() < 0.1:
         planes[:3, differs] = colours[:, differs]
-
-
-def _bytes(image: np.ndarray) -> UInt8[np.ndarray, "..."]:
-    return np.rint(255 * image.clip(0, 1)).astype(np.uint8)
 
 
 def sharp_plates(clip: Recording, looks: list[Look], context: Context) -> Sharp:
@@ -90,7 +85,7 @@ def sharp_plates(clip: Recording, looks: list[Look], context: Context) -> Sharp:
     done = {}
 
     def finish(index: int) -> None:
-        done[index] = _sharp_look(looks[index], waiting.pop(index), length, clip.size, context.background)
+        done[index] = _sharp_look(looks[index], waiting.pop(index), clip.size, context.background)
 
     with context.stage("detail", clip.count) as report:
         for number, frame in clip.take(sorted(uses)):
