@@ -7,7 +7,7 @@ from jbgs.fast import decider, decision, detail
 from jbgs.fast.decision import Decision
 from jbgs.fast.expectation import Expectation, expected, relit
 from jbgs.fast.outages import is_outage
-from jbgs.fast.scene import Picture, Scene, Survey, coarse, working_picture
+from jbgs.fast.scene import Scene, Survey, coarse, working_picture
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 
@@ -25,7 +25,7 @@ def _enlarged(background: Array, coarse_part: Array, fine: Array, share: Array) 
 def conclude(
     scene: Scene,
     frame: Shaped[Array, "height width 3"],
-    picture: Picture,
+    picture: Float[Array, "3 rows columns"],
     expectation: Expectation,
     logits: Float[Array, "rows columns"],
     is_live: Bool[Array, ""],

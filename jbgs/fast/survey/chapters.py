@@ -1,5 +1,6 @@
 """The survey of a whole recording, a chapter at a time."""
 
+import bisect
 import functools
 import itertools
 import math
@@ -13,12 +14,13 @@ from jaxtyping import Array, UInt8
 from jbgs.errors import InputError
 from jbgs.fast import outages
 from jbgs.fast.scene import Frozen, Scene, Survey, coarse, limited, working_picture
-from jbgs.fast.survey import judging, likeness, motion, steps, views
+from jbgs.fast.survey import judging, motion, steps, views
 from jbgs.fast.survey.bank import Bank
 from jbgs.fast.survey.grouping import group_by_look
-from jbgs.fast.survey.look import STILL, Look, Samples, survey_look, with_margins
+from jbgs.fast.survey.look import MOST_FRAMES, STILL, Look, Samples, survey_look, with_margins
 from jbgs.fast.survey.mending import follow_picture, remove_bystanders
-from jbgs.fast.survey.sharp import sharp_plates
+from jbgs.fast.survey.sharp import Shelf, sharp_plates, sharp_shapes
+from jbgs.fast.survey.steps import compiled
 from jbgs.method import Context, Frame, Recording, Size, check_enough_frames, evenly_spaced
 from jbgs.ops.host import resize
 from jbgs.ops.pixels import to_bytes
@@ -28,7 +30,7 @@ USUAL_RATE = 25.0
 _MOST_LOOKS, _LEAST_LOOKS, _SHARP_MEMORY = 32, 8, 400 << 20
 
 
-@functools.partial(jax.jit, static_argnames="pixels")
+@functools.partial(compiled, static="pixels")
 def _reduced(frame: UInt8[Array, "height width 3"], pixels: int) -> UInt8[Array, "3 rows columns"]:
     return to_bytes(working_picture(frame, Survey(pixels=pixels)))
 
@@ -41,25 +43,30 @@ def _sample(frame: Frame, config: Survey) -> tuple[np.ndarray, np.ndarray]:
     return picture, small
 
 
-def _chapters(clip: Recording, config: Survey, context: Context) -> Iterator[Samples]:
-    """Evenly spaced frames of each chapter, in one reading of the clip."""
+def _schedule(clip: Recording, config: Survey) -> list[list[int]]:
+    """Evenly spaced frames of each chapter."""
     count = max(int(clip.count // max(config.lasting * (clip.rate or USUAL_RATE), config.frames / 4)), 1)
-    bounds = [clip.count * i // count for i in range(count + 1)]
-    wanted = [
-        start + i for start, stop in itertools.pairwise(bounds) for i in evenly_spaced(stop - start, config.frames)
-    ]
+    bounds = itertools.pairwise(clip.count * i // count for i in range(count + 1))
+    return [[start + i for i in evenly_spaced(stop - start, config.frames)] for start, stop in bounds]
+
+
+def _chapters(
+    clip: Recording, schedule: list[list[int]], config: Survey, context: Context, shelf: Shelf
+) -> Iterator[Samples]:
+    """In one reading of the clip."""
+    starts, wanted = [numbers[0] for numbers in schedule], list(itertools.chain(*schedule))
     with context.stage("decode", clip.count) as report:
-        for _, frames in itertools.groupby(clip.take(wanted), lambda item: np.searchsorted(bounds, item[0], "right")):
+        for _, frames in itertools.groupby(clip.take(wanted), lambda item: bisect.bisect(starts, item[0])):
             rows = []
             for number, frame in frames:
                 rows.append((*_sample(frame, config), number))
+                shelf.offer(number, frame)
                 report(number + 1)
             yield Samples(*map(np.stack, zip(*rows, strict=True)))
 
 
-def _looks_of(samples: Samples, view: int, config: Survey) -> list[Look]:
-    groups = group_by_look(likeness.logs(samples.small), config.looks)
-    looks = [survey_look(samples.pick(members), config, view) for members in groups]
+def _looks_of(samples: Samples, groups: list[np.ndarray], view: int, config: Survey) -> list[Look]:
+    looks = [survey_look(samples, members, config, view) for members in groups]
     if config.cleaning and len(looks) > 1:
         remove_bystanders(looks, groups, samples, config)
     return looks
@@ -96,6 +103,23 @@ class _Surveyor:
         self._camera, self._frozen = views.Views(), list[Frozen]()
         self._empty = None if context.background is None else _sample(context.background, config)[0]
         self._is_followed, self._seen = False, 0
+        self._schedule = _schedule(clip, config)
+        first, *others = self._schedule
+        likely = [first[i] for i in evenly_spaced(len(first), MOST_FRAMES)] if self._needs_detail and not others else []
+        self._shelf = Shelf(likely, clip.size)
+
+    def chapters(self) -> Iterator[Samples]:
+        return _chapters(self._clip, self._schedule, self._config, self._context, self._shelf)
+
+    def _foresee(self, count: int) -> None:
+        """Announce a still scene of this many looks."""
+        plates, thumbnails = (
+            np.empty((count, n, *size), np.float32) for n, size in ((6, self._size), (3, coarse(self._size)))
+        )
+        sharp = sharp_shapes(count, self._clip.size) if self._needs_detail else None
+        frozen = outages.join_frozen(self._frozen)
+        scene = Scene(plates, thumbnails if count > 1 else None, changed=self._bank.changed, sharp=sharp, frozen=frozen)
+        self._context.foresee(scene.as_params())
 
     def add(self, samples: Samples) -> None:
         """If no homography fits a camera that moves, it is taken to stand still."""
@@ -108,8 +132,12 @@ class _Surveyor:
         if config.registration and motion.camera_moves(samples.frames):
             self._bank.capacity = views.MOST_VIEWS + _MOST_LOOKS // 2
             for view, aligned in self._camera.aligned(samples):
-                looks += _looks_of(aligned, view, config)
-        looks = looks or _looks_of(samples, STILL, config)
+                looks += _looks_of(aligned, group_by_look(aligned.small, config.looks), view, config)
+        if not looks:
+            groups = group_by_look(samples.small, config.looks)
+            if len(self._schedule) == 1:
+                self._foresee(len(groups))
+            looks = _looks_of(samples, groups, STILL, config)
         if self._empty is not None:
             for look in looks:
                 picture = self._empty if look.view == STILL else self._camera.align(self._empty, look.view)
@@ -126,11 +154,13 @@ class _Surveyor:
         return scene._replace(frozen=outages.join_frozen(self._frozen))
 
     def _still_scene(self, looks: list[Look]) -> Scene:
+        if len(self._schedule) > 1:
+            self._foresee(len(looks))
         return Scene(
             np.stack([look.prior for look in looks]),
             np.stack([look.small()[:3] for look in looks]) if len(looks) > 1 else None,
             changed=self._bank.changed,
-            sharp=sharp_plates(self._clip, looks, self._context) if self._needs_detail else None,
+            sharp=sharp_plates(self._clip, looks, self._shelf, self._context) if self._needs_detail else None,
         )
 
 
@@ -139,7 +169,7 @@ def survey(clip: Recording, config: Survey, context: Context) -> Scene:
     surveyor = _Surveyor(clip, config, context)
     with ThreadPoolExecutor(1) as pool:
         pool.submit(steps.on_this_device(judging.prepare))
-        for samples in _chapters(clip, config, context):
+        for samples in surveyor.chapters():
             with context.stage("survey"):
                 surveyor.add(samples)
     return surveyor.scene()

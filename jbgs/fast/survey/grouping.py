@@ -4,9 +4,9 @@ import functools
 import math
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 
-from jbgs.fast.survey.likeness import Logs, distance, is_flat, kinship
+from jbgs.fast.survey.likeness import Logs, distance, is_flat, kinship, logs
 from jbgs.method import evenly_spaced
 
 SAME_LOOK = 0.1
@@ -32,9 +32,9 @@ def _is_a_look(centre: np.ndarray, members: Logs, share: float, others: list[np.
     return is_steady or (share > _PASSING_SHARE and np.median(distance(members[1:], members[:-1])) < 1.5 * _STEADY)
 
 
-def group_by_look(pictures: Logs, most: int) -> list[Int[np.ndarray, " _member"]]:
+def group_by_look(small: Float[np.ndarray, "frame 4 rows columns"], most: int) -> list[Int[np.ndarray, " _member"]]:
     """The frames of each look, the commonest look first. Frames that are like no look are left out."""
-    count = len(pictures)
+    count, pictures = len(small), logs(small)
     if count < 2 * _LEAST_FRAMES:
         return [np.arange(count)]
     from_frame = functools.cache(lambda index: distance(pictures, pictures[index]))

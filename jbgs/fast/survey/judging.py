@@ -1,6 +1,5 @@
 """What the decider makes of surveyed frames. They are laid on sheets of one size, so one program serves all clips."""
 
-import itertools
 import threading
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from jbgs.fast.expectation import under_gain
 from jbgs.fast.plate import UNKNOWN, Prior
 from jbgs.fast.scene import Survey
 from jbgs.fast.survey.exposure import Exposures, Gains
-from jbgs.fast.survey.steps import as_frame, shrink, side_by_side
+from jbgs.fast.survey.steps import as_frame, compiled, shrink, side_by_side
 from jbgs.method import Size
 from jbgs.ops.host import resize
 from jbgs.ops.pixels import to_unit
@@ -35,7 +34,7 @@ class Judgement(NamedTuple):
     gain: Gains
 
 
-@jax.jit
+@compiled
 def _decide(
     sheet: UInt8[Array, "4 height width"], prior: Prior, gains: Float[Array, "3 rows columns"]
 ) -> Float[Array, "2 height width"]:
@@ -46,10 +45,10 @@ def _decide(
 
 
 def prepare() -> None:
-    """Compile the program, or wait for the thread that does."""
-    shapes = ((4, *_SHEET), np.uint8), ((6, *_SHEET), np.float32), ((3, *_MOST_SLOTS), np.float32)
+    """Compile the program. `judge` waits for a thread that is doing so."""
+    sheet, prior = np.zeros((4, *_SHEET), np.uint8), jax.device_put(np.zeros((6, *_SHEET), np.float32))
     with _compiling:
-        _decide.lower(*itertools.starmap(jax.ShapeDtypeStruct, shapes)).compile()
+        _decide(sheet, prior, np.ones((3, *_MOST_SLOTS), np.float32))
 
 
 class _Layout:
@@ -102,8 +101,10 @@ def judge(
         shares = np.asarray(_decide(layout.sheet(frames[part]), placed, layout.gains(gains[part])))
         return resize(layout.pictures(shares), cells)
 
-    prepare()
-    shares = np.concatenate(side_by_side(judge_sheet, range(0, len(frames), layout.slots)))[: len(frames)]
+    with _compiling:
+        first = judge_sheet(0)
+    others = side_by_side(judge_sheet, range(layout.slots, len(frames), layout.slots))
+    shares = np.concatenate([first, *others])[: len(frames)]
     return Judgement(shares[:, 0], shares[:, 1], gains)
 
 

@@ -18,7 +18,7 @@ from jbgs.ops.host import local_max, resize
 
 STILL = -1
 """The view of a camera that does not move."""
-_MOST_FRAMES, _MOST_IN_A_VIEW = 96, 48
+MOST_FRAMES, _MOST_IN_A_VIEW = 96, 48
 _ROUNDS = 3
 """A ghost that one frame uncovers only in part goes in the next round."""
 _FALLBACK = 1e-4
@@ -96,10 +96,10 @@ def _trimmed(x: np.ndarray, margins: Margins) -> np.ndarray:
     return x[..., top : x.shape[-2] - bottom, left : x.shape[-1] - right]
 
 
-def survey_look(samples: Samples, config: Survey, view: int) -> Look:
+def survey_look(samples: Samples, members: Int[np.ndarray, " member"], config: Survey, view: int) -> Look:
     """From some of these frames. The margins of a canvas that none of them reaches are spared the work."""
-    most = _MOST_FRAMES if view == STILL else _MOST_IN_A_VIEW
-    frames, small, numbers = samples.pick(evenly_spaced(len(samples.numbers), most))
+    most = MOST_FRAMES if view == STILL else _MOST_IN_A_VIEW
+    frames, small, numbers = samples.pick(members[evenly_spaced(len(members), most)])
     reached = small[:, 3].max(axis=0) > 0
     cells = np.array([(line.argmax(), line[::-1].argmax()) for line in (reached.any(axis=1), reached.any(axis=0))])
     pixels = np.rint(cells * np.divide(frames.shape[2:], reached.shape)[:, None]).astype(int)

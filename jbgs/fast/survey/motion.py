@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from jbgs.fast import registration
 from jbgs.fast.registration import Features
+from jbgs.fast.survey.steps import compiled
 from jbgs.ops.host import blur, gradient, resize
 
 _SIZE, _PARTS = (120, 160), 6
@@ -38,7 +39,7 @@ def _grey(picture: UInt8[np.ndarray, "4 height width"]) -> Float[np.ndarray, "ro
     return resize(picture[:3].sum(axis=0, dtype=np.uint16), _SIZE) / (3 * 255)
 
 
-@jax.jit
+@compiled
 def _features(grey: Float[Array, "rows columns"]) -> Features:
     return registration.features(jnp.stack([grey] * 3), _SIZE)
 
@@ -47,7 +48,7 @@ def features(picture: UInt8[np.ndarray, "4 height width"]) -> Features:
     return _features(_grey(picture))
 
 
-@jax.jit
+@compiled
 def _relate(a: Features, b: Features) -> tuple[Array, ...]:
     homography = registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0], iterations=10)
     fit, zoom = registration.fit(a, b, homography), registration.distance(homography)[1]
@@ -65,7 +66,7 @@ def unstretched(homographies: Float[np.ndarray, "pair 3 3"], size: Sequence[int]
     return homographies * scale[:, None] / scale
 
 
-_search = jax.jit(registration.search)
+_search = compiled(registration.search)
 
 
 class Gallery:

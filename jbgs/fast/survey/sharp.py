@@ -1,6 +1,7 @@
-"""Each look's plate at the frames' own size, from a second reading of a few of its frames."""
+"""Each look's plate at the frames' own size, from a few of its frames."""
 
 import collections
+import heapq
 import math
 
 import numpy as np
@@ -11,27 +12,50 @@ from jbgs.fast.scene import Sharp
 from jbgs.fast.survey import steps
 from jbgs.fast.survey.look import Look
 from jbgs.fast.survey.means import sharp_background
-from jbgs.method import Context, Frame, Recording, Size
+from jbgs.method import Context, Frame, Recording, Size, evenly_spaced
 from jbgs.ops.host import resize
 from jbgs.ops.resample import nearest
 
 _MOST_FRAMES, _LEAST_FRAMES = 21, 5
 _MEMORY = 600 << 20
 """For the frames that wait for the rest of their look."""
+_SHELF_FRAMES, _SHELF_MEMORY = 32, 200 << 20
 _BAND_PIXELS, _OVERLAP = 100_000, 6
 _UNSEEN_NOISE = 0.02
 _LEAST_CHANGE, _DEVIATIONS = 0.035, 5
 
 
-def _choose_frames(look: Look, count: int) -> list[int]:
-    """Frames that between them show every place, and are otherwise far apart in time."""
+class Shelf:
+    """Whole frames kept from the survey's own reading, which spare most clips a second one."""
+
+    def __init__(self, likely: list[int], size: Size) -> None:
+        room = min(_SHELF_FRAMES, _SHELF_MEMORY // (3 * math.prod(size)))
+        self._wanted = {likely[i] for i in evenly_spaced(len(likely), room)}
+        self.frames: dict[int, Frame] = {}
+
+    def offer(self, number: int, frame: Frame) -> None:
+        if number in self._wanted:
+            self.frames[number] = frame
+
+
+def _choose_frames(look: Look, count: int, shelf: Shelf) -> list[int]:
+    """Frames that between them show every place, and are otherwise at hand and far apart in time."""
     shown, gaps, chosen = np.zeros(look.cells), np.ones(len(look.numbers)), []
-    places = np.linspace(0, 1, len(look.numbers))
+    places, is_at_hand = np.linspace(0, 1, len(look.numbers)), np.isin(look.numbers, list(shelf.frames))
     for _ in range(min(count, len(look.numbers))):
         worth = (look.clear * 0.1**shown).sum(axis=(1, 2)) + gaps
-        chosen.append(int(np.where(gaps > 0, worth, -1).argmax()))
+        is_needed = (look.clear & (shown < 2)).any(axis=(1, 2)) & (
+            not look.clear[is_at_hand & (gaps > 0)][:, shown < 2].any()
+        )
+        chosen.append(int(np.where(gaps > 0, worth + shown.size * (is_at_hand + 2 * is_needed), -1).argmax()))
         shown, gaps = shown + look.clear[chosen[-1]], np.minimum(gaps, np.abs(places - places[chosen[-1]]))
     return sorted(chosen)
+
+
+def sharp_shapes(count: int, size: Size) -> Sharp:
+    """Of this many looks. The arrays are not filled."""
+    shapes = ((*size, 3), np.uint8), ((2, *size), np.uint8), (blocks_of(size), np.float32)
+    return Sharp(*(np.empty((count, *shape), kind) for shape, kind in shapes))
 
 
 def _sharp_look(look: Look, frames: dict[int, Frame], size: Size, empty: Frame | None) -> Sharp:
@@ -72,12 +96,12 @@ def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
         planes[:3, differs] = colours[:, differs]
 
 
-def sharp_plates(clip: Recording, looks: list[Look], context: Context) -> Sharp:
+def sharp_plates(clip: Recording, looks: list[Look], shelf: Shelf, context: Context) -> Sharp:
     """A look is finished as soon as its last frame has been read."""
     spans = np.array([(look.numbers[0], look.numbers[-1]) for look in looks])
     at_once = max(((spans[:, 0] <= start) & (start <= spans[:, 1])).sum() for start in spans[:, 0])
     length = int(np.clip(_MEMORY // (3 * math.prod(clip.size) * at_once), _LEAST_FRAMES, _MOST_FRAMES))
-    chosen, uses = [_choose_frames(look, length) for look in looks], collections.defaultdict(list)
+    chosen, uses = [_choose_frames(look, length, shelf) for look in looks], collections.defaultdict(list)
     for index, look in enumerate(looks):
         for place in chosen[index]:
             uses[int(look.numbers[place])].append((index, place))
@@ -88,7 +112,9 @@ def sharp_plates(clip: Recording, looks: list[Look], context: Context) -> Sharp:
         done[index] = _sharp_look(looks[index], waiting.pop(index), clip.size, context.background)
 
     with context.stage("detail", clip.count) as report:
-        for number, frame in clip.take(sorted(uses)):
+        at_hand = [(number, shelf.frames[number]) for number in sorted(uses.keys() & shelf.frames)]
+        missing = sorted(uses.keys() - shelf.frames)
+        for number, frame in heapq.merge(at_hand, clip.take(missing) if missing else (), key=lambda item: item[0]):
             for index, place in uses[number]:
                 waiting[index][place] = frame
                 if place == chosen[index][-1]:

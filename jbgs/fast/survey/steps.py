@@ -11,10 +11,22 @@ from jaxtyping import Float, UInt8
 
 from jbgs.fast.plate import UNKNOWN
 from jbgs.method import Size
+from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.host import resize
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+
+def compiled(function: Callable[..., U], static: str | None = None) -> Callable[..., U]:
+    """`jax.jit`, with less effort on a CPU."""
+    quick, usual = (jax.jit(function, static_argnames=static, compiler_options=x) for x in (quick_compilation(), None))
+
+    def call(*arguments: object) -> U:
+        device = jax.default_device.value or jax.default_backend()
+        return (quick if getattr(device, "platform", device) == "cpu" else usual)(*arguments)
+
+    return call
 
 
 def on_this_device(function: Callable[..., U]) -> Callable[..., U]:
@@ -29,10 +41,10 @@ def on_this_device(function: Callable[..., U]) -> Callable[..., U]:
 
 
 def side_by_side(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
-    """`map` in threads. The first call runs alone, so that only one thread compiles."""
-    items = list(items)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return [*map(function, items[:1]), *pool.map(on_this_device(function), items[1:])]
+    """`map` in threads."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with ThreadPoolExecutor(min(cores, 4)) as pool:
+        return list(pool.map(on_this_device(function), items))
 
 
 def as_bytes(image: np.ndarray) -> UInt8[np.ndarray, "..."]:

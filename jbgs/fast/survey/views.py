@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, UInt8
@@ -13,7 +12,7 @@ from jbgs.fast.registration import Features
 from jbgs.fast.scene import coarse, warp
 from jbgs.fast.survey import motion
 from jbgs.fast.survey.look import Samples
-from jbgs.fast.survey.steps import shrink
+from jbgs.fast.survey.steps import compiled, shrink
 from jbgs.method import Size, evenly_spaced
 from jbgs.ops.pixels import to_bytes, to_unit
 from jbgs.ops.resample import Homography
@@ -37,13 +36,13 @@ def margin(size: Size) -> int:
     return 2 * round(_MARGIN * max(size) / 2)
 
 
-@functools.partial(jax.jit, static_argnames="size")
+@functools.partial(compiled, static="size")
 def features_of(plate: UInt8[Array, "4 rows columns"], size: Size) -> Features:
     """Of a plate around pictures of `size`."""
     return registration.features(to_unit(plate[:3]), size)
 
 
-@jax.jit
+@compiled
 def _on_canvas(picture: UInt8[Array, "4 height width"], homography: Homography) -> UInt8[Array, "4 rows columns"]:
     size = picture.shape[1], picture.shape[2]
     canvas = size[0] + 2 * margin(size), size[1] + 2 * margin(size)
