@@ -1,6 +1,8 @@
 """Benchmarks of AE-NE's functions."""
 
+import functools
 import math
+from collections.abc import Collection
 
 import jax
 import numpy as np
@@ -9,17 +11,18 @@ import jbgs
 from jbgs import train
 from jbgs.aene.architecture import Architecture, Plan, architecture
 from jbgs.aene.network import Precision, compute_dtype
-from jbgs.bench.measuring import Row, measure, peak_bytes, timed
-from jbgs.bench.subtractors import installed
+from jbgs.bench.measuring import Row, frame_of, measure, timed, torch_seconds
 from jbgs.datasets.synthetic import street
+from jbgs.method import Size
 from jbgs.runtime import devices
 from jbgs.runtime.inference import infer
 
-Size = tuple[int, int]
+_TORCH = "torch", "cv2"
 
 
 def _frames(count: int, size: Size) -> np.ndarray:
-    return np.stack([frame for frame, _ in street(count, size)])
+    """A few frames in turn, since their content does not change the time."""
+    return np.resize(np.stack([frame for frame, _ in street(min(count, 8), size)]), (count, *size, 3))
 
 
 def _forward_flops(layers: Architecture) -> float:
@@ -33,12 +36,7 @@ def _params(recipe: jbgs.Recipe, size: Size) -> train.Params:
 
 
 def train_step(
-    plan: Plan,
-    size: Size,
-    batch: int = 32,
-    precision: Precision = "auto",
-    shards: int = 0,
-    peers: bool = True,
+    plan: Plan, size: Size, batch: int, precision: Precision, shards: int = 0, peers: Collection[str] = ()
 ) -> Row:
     recipe = jbgs.override(jbgs.PAPER, {"network.plan": plan, "network.precision": precision})
     frames, steps = _frames(batch, size), 1 if devices.on_cpu() else 20
@@ -48,54 +46,45 @@ def train_step(
     def run(state: train.TrainState, frames: jax.Array, batches: jax.Array) -> object:
         return train.run(state, frames, batches, jbgs.objective(recipe), recipe.training, micro_batch, mesh)
 
-    state = jax.device_get(jax.jit(train.init)(_params(recipe, size)))
-    row, _ = measure(f"step of {batch} × {size[1]}×{size[0]}", steps, run, state, frames, batches)
+    state, dtype = jax.device_get(jax.jit(train.init)(_params(recipe, size))), compute_dtype(precision).name
+    row, _ = measure(f"step of {batch} × {size[1]}×{size[0]}, {dtype}", steps, run, state, frames, batches)
     layers = architecture(*size, plan)
-    row.flops, row.details = 3 * batch * _forward_flops(layers), {"precision": compute_dtype(precision).name}
-    for name, tuned in (("PyTorch float32", False), ("PyTorch tuned", True)) if peers else ():
-        row.peers[name] = None
-        if installed("torch") and installed("cv2"):
-            from jbgs.bench import torch_peer
-
-            row.peers[name] = timed(torch_peer.train_step(layers, frames, tuned))[0]
+    row.frames, row.flops = batch, 3 * batch * _forward_flops(layers)
+    row.details = {"precision": dtype, "devices": shards or 1}
+    for peer, name in (("PyTorch", "PyTorch as published"), ("PyTorch-tuned", "PyTorch tuned")):
+        if peer in peers:
+            arguments = jax.default_backend(), layers, frames, steps, precision, peer != "PyTorch"
+            row.add_rival(name, _TORCH, functools.partial(torch_seconds, "train_steps", *arguments, units=steps))
     return row
 
 
-def inference(size: Size) -> Row:
-    frames, model = (
-        _frames(32 if devices.on_cpu() else 256, size),
-        jbgs.Model(jbgs.PAPER, _params(jbgs.PAPER, size), size),
+def inference(size: Size, batch: int, precision: Precision, peers: Collection[str]) -> Row:
+    recipe = jbgs.override(jbgs.PAPER, {"network.precision": precision})
+    frames, model, dtype = (
+        _frames(batch, size),
+        jbgs.Model(recipe, _params(recipe, size), size),
+        compute_dtype(precision),
     )
-    micro_batch, layers = jbgs.PAPER.pace(size, devices.describe()).frames, architecture(*size)
-    row, _ = measure(
-        f"frame of {size[1]}×{size[0]}",
-        len(frames),
-        lambda m, x: infer(m, x, None, micro_batch)["masks"],
-        model,
-        frames,
-    )
-    row.flops, row.details = _forward_flops(layers), {"precision": compute_dtype("auto").name}
-    row.peers["PyTorch with OpenCV"] = None
-    if installed("torch") and installed("cv2"):
-        from jbgs.bench import torch_peer
+    micro_batch, layers = recipe.pace(size, devices.describe()).frames, architecture(*size)
 
-        row.peers["PyTorch with OpenCV"] = timed(torch_peer.inference(layers, frames[:32]))[0] / 32
+    def masks(model: jbgs.Model, frames: jax.Array) -> jax.Array:
+        return infer(model, frames, None, micro_batch)["masks"]
+
+    row, program = measure(f"{frame_of(size)}, {dtype.name}", batch, masks, model, frames, through_host=True)
+    row.flops, row.details = _forward_flops(layers), {"precision": dtype.name, "devices": 1}
+    if not devices.on_cpu():
+        placed = jax.device_put((model, frames))
+        row.details["on the device"] = {"note": "without copies", "seconds": timed(lambda: program(*placed))[0] / batch}
+    if "PyTorch" in peers:
+        arguments = jax.default_backend(), layers, frames, dtype.name
+        row.add_rival("PyTorch", _TORCH, functools.partial(torch_seconds, "inference", *arguments, units=batch))
     return row
 
 
-def scoring(size: Size) -> Row:
+def scoring(size: Size, batch: int) -> Row:
     rng = np.random.default_rng(0)
-    masks, labels = (
-        rng.random((64, *size)) < 0.2,
-        rng.choice(np.array([0, 50, 170, 255], np.uint8), (64, *size)),
-    )
-    row, _ = measure(f"frame of {size[1]}×{size[0]}", len(masks), jbgs.confusion, masks, labels)
+    masks = rng.random((batch, *size), np.float32) < 0.2
+    labels = rng.choice(np.array([0, 50, 170, 255], np.uint8), masks.shape)
+    row, _ = measure(frame_of(size), batch, jbgs.confusion, masks, labels)
     row.traffic_bytes = 2 * math.prod(size)
     return row
-
-
-def latency(size: Size) -> Row:
-    """One frame from the host to its mask on the host, by a `fast` model."""
-    frames = _frames(40, size)
-    subtractor = jbgs.Subtractor(jbgs.fit(frames))
-    return Row(f"frame of {size[1]}×{size[0]}", *timed(lambda: subtractor.apply(frames[9])), peak_bytes=peak_bytes())

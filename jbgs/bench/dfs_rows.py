@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import jax
 import numpy as np
@@ -10,12 +10,12 @@ import numpy as np
 import jbgs
 from jbgs import dfs
 from jbgs.bench import numpy_dfs
-from jbgs.bench.measuring import Row, measure, timed
+from jbgs.bench.measuring import Row, frame_of, measure, timed, torch_seconds
 from jbgs.bench.subtractors import installed
 from jbgs.datasets.synthetic import landscape, photon_scene
 from jbgs.evaluation.poisson_study import PAPER, f_measure, rmse
+from jbgs.method import Size
 
-Size = tuple[int, int]
 _WEIGHT, _GAP = 0.1, 1e-3
 
 
@@ -32,51 +32,50 @@ def _fewest_iterations(is_enough: Callable[[int], bool]) -> int:
     return count
 
 
-def tv_prox(size: Size) -> Row:
+def _objective(x: np.ndarray | jax.Array, image: np.ndarray) -> float:
+    x = np.asarray(x, float)
+    return np.sum((x - image) ** 2) / 2 + _WEIGHT * numpy_dfs.total_variation(x)
+
+
+def _chambolle_seconds(image: np.ndarray, goal: float) -> float:
+    needed = _fewest_iterations(lambda n: _objective(_chambolle(image, _WEIGHT, n), image) <= goal)
+    return timed(lambda: _chambolle(image, _WEIGHT, needed))[0]
+
+
+def tv_prox(size: Size, peers: Collection[str]) -> Row:
     """Each solver takes the fewest iterations that bring the objective within 0.1% of its minimum."""
     image = (landscape(size) + np.random.default_rng(0).normal(0, 0.1, size)).astype(np.float32)
-
-    def objective(x: np.ndarray) -> float:
-        return np.sum((np.asarray(x, float) - image) ** 2) / 2 + _WEIGHT * numpy_dfs.total_variation(
-            np.asarray(x, float)
-        )
 
     def solve(x: jax.Array, iterations: int) -> jax.Array:
         return jbgs.tv_prox(x, _WEIGHT, iterations)[0]
 
     def reached(iterations: int) -> float:
-        return objective(jax.jit(solve, static_argnums=1)(image, iterations))
+        return _objective(jax.jit(solve, static_argnums=1)(image, iterations), image)
 
     goal = reached(2000) * (1 + _GAP)
     count = _fewest_iterations(lambda n: reached(n) <= goal)
-    row, _ = measure(f"image of {size[1]}×{size[0]}", 1, functools.partial(solve, iterations=count), image)
+    row, _ = measure(frame_of(size), 1, functools.partial(solve, iterations=count), image, through_host=True)
     row.traffic_bytes, row.details = 9 * image.nbytes * count, {"iterations": count}
-    row.peers = {"scikit-image": None, "PyTorch, same iteration": None}
-    if installed("skimage"):
-        needed = row.details["peer_iterations"] = _fewest_iterations(
-            lambda n: objective(_chambolle(image, _WEIGHT, n)) <= goal
-        )
-        row.peers["scikit-image"] = timed(lambda: _chambolle(image, _WEIGHT, needed))[0]
-    if installed("torch") and installed("cv2"):
-        from jbgs.bench import torch_peer
-
-        row.peers["PyTorch, same iteration"] = timed(torch_peer.tv_prox(image, _WEIGHT, count))[0]
+    if "scikit-image" in peers:
+        row.add_rival("scikit-image", ["skimage"], functools.partial(_chambolle_seconds, image, goal))
+    if "PyTorch" in peers:
+        seconds = functools.partial(torch_seconds, "tv_prox", jax.default_backend(), image, _WEIGHT, count)
+        row.add_rival("PyTorch, same iteration", ["torch", "cv2"], seconds)
     return row
 
 
-def stream(size: Size, frames: int, streams: int = 1, adaptive: bool = False, peers: bool = False) -> Row:
+def stream(size: Size, frames: int, batch: int = 1, adaptive: bool = False, peers: Collection[str] = ()) -> Row:
     scene, config = photon_scene(frames, size), dfs.Adaptive() if adaptive else PAPER
 
     def run(counts: jax.Array) -> tuple[jax.Array, ...]:
         estimates = dfs.run(dfs.init(size, config), counts, config)[1]
         return estimates.background, estimates.foreground, estimates.mask
 
-    counts = np.stack([np.roll(scene.counts, i, axis=2) for i in range(streams)]) if streams > 1 else scene.counts
-    row, program = measure(
-        f"frame of {size[1]}×{size[0]}", frames * streams, jax.vmap(run) if streams > 1 else run, counts
-    )
+    counts = np.stack([np.roll(scene.counts, i, axis=2) for i in range(batch)]) if batch > 1 else scene.counts
+    unit = frame_of(size) + f", {batch} streams" * (batch > 1)
+    row, program = measure(unit, frames * batch, jax.vmap(run) if batch > 1 else run, counts, through_host=True)
     row.traffic_bytes = (2 * 18 + 3) * scene.counts[0].nbytes
-    if not peers:
+    if "scikit-image" not in peers:
         return row
 
     def accuracy(backgrounds: np.ndarray, masks: np.ndarray) -> dict[str, float]:

@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from jbgs.cli.options import SEED, add_setting_options, add_training_options, number
+from jbgs.cli.options import SEED, add_setting_options, add_training_options, frame_size, number
 from jbgs.cli.process import run_command
 
 _INPUT = "a video, image, TIFF stack or .npy array, or a folder of them; several are one recording"
@@ -129,6 +129,30 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _bench(parser: argparse.ArgumentParser) -> None:
+    extent = parser.add_mutually_exclusive_group()
+    extent.add_argument("--quick", action="store_true", help="the main rows only")
+    extent.add_argument(
+        "--check",
+        action="store_true",
+        help="check a new device within ten minutes: agreement with the CPU, then the main rows, as Markdown",
+    )
+    parser.add_argument("--rows", nargs="+", metavar="NAME", help="only these; * stands for any text")
+    parser.add_argument("--list", action="store_true", help="show the rows and the options that each takes")
+    peers = "PyTorch", "PyTorch-tuned", "scikit-image", "SuBSENSE", "PAWCS", "GSOC", "MOG2"
+    parser.add_argument(
+        "--peers", nargs="*", choices=peers, metavar="NAME", help=f"only these, or none, of {', '.join(peers)}"
+    )
+    parser.add_argument("--size", type=frame_size, metavar="WIDTHxHEIGHT", help="of the frames")
+    parser.add_argument("--batch", type=number(int, 1, 65536), metavar="N", help="frames, or streams, in one call")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], help="of AE-NE and of its peers")
+    parser.add_argument("--video", type=Path, metavar="PATH", help="for whole commands; default: generated frames")
+    parser.add_argument("--large-video", type=Path, metavar="FILE", help="for segment_large; default: generated 1080p")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure here")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="a bar chart of the ratios")
+    parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace of each function's row")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jbgs", description="Background reconstruction and foreground masks.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -153,6 +177,7 @@ def _parser() -> argparse.ArgumentParser:
         _tracking(command)
         add_setting_options(command)
     _evaluate(add("evaluate", "Score the masks of one video, or of a whole dataset, against ground truth."))
+    _bench(add("bench", "Time jbgs beside its peers, on the device that JAX uses."))
     return parser
 
 

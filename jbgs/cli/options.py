@@ -23,6 +23,12 @@ def number(kind: type, low: float = -math.inf, high: float = math.inf) -> Callab
     return parse
 
 
+def frame_size(text: str) -> tuple[int, int]:
+    """An argparse type from WIDTHxHEIGHT to height and width."""
+    width, height = map(number(int, 8, 8192), text.lower().replace("×", "x").split("x"))
+    return height, width
+
+
 SEED = number(int, 0, 2**31 - 1)
 
 

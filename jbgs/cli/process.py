@@ -8,7 +8,6 @@ import importlib
 import logging
 import os
 import platform
-import re
 import signal
 import sys
 import threading
@@ -18,7 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from jbgs.errors import JbgsError
+from jbgs.errors import JbgsError, is_out_of_memory
 
 _MALLOPT = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
 """M_TRIM_THRESHOLD, M_TOP_PAD, and M_MMAP_THRESHOLD at the most that it can be."""
@@ -116,9 +115,7 @@ def explain(error: Exception) -> str | None:
         return str(error)
     if isinstance(error, OSError):
         return f"{error.filename or 'cannot write'}: {error.strerror or error}"
-    # JAX has no class for this, and raises it as either of these two.
-    is_full = isinstance(error, RuntimeError | ValueError) and re.search("RESOURCE_EXHAUSTED|Out of memory", str(error))
-    if is_full or isinstance(error, MemoryError):
+    if is_out_of_memory(error):
         cause = str(error).partition("\n")[0] or "on the host"
         return f"out of memory ({cause}); try a lower --micro-batch, or smaller frames"
     return None
