@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 from own_method import TwoMedians
-from support import backdrop, f_measure, fast_model, read_masks, scene, snapshot, with_noise
+from support import SIZE, backdrop, f_measure, fast_model, read_masks, scene, snapshot, with_noise
 
 import jbgs
 from jbgs.runtime.matching import shows_scene
@@ -59,6 +59,19 @@ def test_busy_dim_and_partly_other_footage_is_not_refused(case):
     for frames in (busy, with_noise(FRAMES * 0.3), FRAMES.mean(axis=3).astype(np.uint8), mixed):
         masks = jbgs.segment(frames, case.colour).masks
     np.testing.assert_array_equal(masks[35:], jbgs.segment(FRAMES, case.colour).masks[35:])
+
+
+@pytest.mark.parametrize("gain", [0.3, 0.05])
+def test_dark_water_is_not_refused_but_other_dark_water_is(gain):
+    def water(seed, gain):
+        waves = np.random.default_rng(seed).normal(0, 12, (32, *SIZE, 1))
+        swell = 25 * np.cos(np.arange(SIZE[1]) / 9 + 3 * (seed > 1))[:, None]
+        return with_noise(gain * (120 + swell + waves).repeat(3, axis=3), 1)
+
+    model = jbgs.fit(water(0, 1), TwoMedians())
+    assert len(jbgs.segment(water(1, gain), model).masks) == 32
+    with pytest.raises(jbgs.InputError, match="another scene"):
+        jbgs.segment(water(2, gain), model)
 
 
 def test_a_background_of_noise_without_marks_is_no_other_scene():

@@ -25,11 +25,13 @@ Quartiles = Float[np.ndarray, " 3"]
 _SCALE_FRAMES, _SCENE_FRAMES = 4, 32
 _FAR = 16
 """The grey levels by which a pixel must differ from its background to count as unexplained."""
-_COARSE_PIXELS, _TILE = 6000, 8
+_COARSE_PIXELS, _LAYOUT_PIXELS, _TILE = 6000, 200, 8
 _LEAST_DETAIL = 1.5
 """In grey levels from one coarse pixel to the next. A tile with less tells nothing."""
 _LEAST_LIKENESS = 0.12
 """The share of the background's detailed tiles that a frame of the same scene shows, however busy it is."""
+_LEAST_LAYOUT = 0.7
+"""A correlation. Seven videos had 0.88 or more with darkened copies of themselves, and under 0.5 with each other."""
 
 
 def usual_levels(model: Model, clip: Clip) -> Levels:
@@ -108,13 +110,26 @@ def matching_levels(model: Model, clip: Clip, probe: Probe) -> Levels:
     return best
 
 
+def _coarse_grey(picture: Frame, pixels: int) -> Float[np.ndarray, "_rows _columns"]:
+    k = max(1, min(math.isqrt(picture.shape[0] * picture.shape[1] // pixels), min(picture.shape[:2]) // _TILE))
+    height, width = picture.shape[0] // k, picture.shape[1] // k
+    return picture[: height * k, : width * k].reshape(height, k, width, k * 3).mean(axis=(1, 3), dtype=np.float32)
+
+
+def _same_layout(frame: Frame, background: Frame) -> bool:
+    """Whether light and dark lie in the same places, if anywhere. That outlasts waves, noise and any exposure."""
+    seen, known = (_coarse_grey(picture, _LAYOUT_PIXELS) for picture in (frame, background))
+    seen, known = seen * (known.mean() / max(seen.mean(), 1)), known - known.mean()
+    seen -= seen.mean()
+    both_even = max(seen.std(), known.std()) < _FAR / 2
+    return bool(both_even or np.mean(seen * known) > _LEAST_LAYOUT * seen.std() * known.std())
+
+
 def _detail(picture: Frame) -> Float[np.ndarray, "_tile _value"]:
     """The slopes of a coarse grey copy, by tile and less their mean. Light changes their size, not their pattern."""
-    k = max(1, min(math.isqrt(picture.shape[0] * picture.shape[1] // _COARSE_PIXELS), min(picture.shape[:2]) // _TILE))
-    height, width = picture.shape[0] // k, picture.shape[1] // k
-    grey = picture[: height * k, : width * k].reshape(height, k, width, k * 3).mean(axis=(1, 3), dtype=np.float32)
+    grey = _coarse_grey(picture, _COARSE_PIXELS)
     slopes = np.stack([np.diff(grey, axis=axis, append=grey.take([-1], axis)) for axis in (0, 1)])
-    rows, columns = height // _TILE, width // _TILE
+    rows, columns = grey.shape[0] // _TILE, grey.shape[1] // _TILE
     tiles = slopes[:, : rows * _TILE, : columns * _TILE].reshape(2, rows, _TILE, columns, _TILE)
     tiles = tiles - tiles.mean(axis=(2, 4), keepdims=True)
     return tiles.transpose(1, 3, 0, 2, 4).reshape(rows * columns, 2 * _TILE**2)
@@ -129,7 +144,8 @@ def shows_scene(frame: Frame, background: Frame, mask: Bool[np.ndarray, "height 
     if np.count_nonzero(alike & detailed) > _LEAST_LIKENESS * np.count_nonzero(detailed):
         return True
     if np.count_nonzero(detailed & (seen_size > _LEAST_DETAIL)) <= max(len(detailed) / 4, 4):
-        return False if mask.mean() > 0.6 else None
+        # Only without detail does the layout count, since a camera that has been moved a little keeps it.
+        return None if mask.mean() <= 0.6 or _same_layout(frame, background) else False
     # Waves and leaves have other detail in every frame, yet a model of them explains the frame.
     is_far = np.abs(frame.astype(np.int16) - background).max(axis=-1) > 2 * _FAR
     # A network that has hardly been trained draws noise, which is far from every frame and is no scene.
@@ -149,7 +165,7 @@ def check_scene(name: str, clip: Clip, levels: Levels, probe: Probe) -> None:
             total += np.stack([np.stack(frames), backgrounds]).sum(axis=1, dtype=np.uint16)
     # A scene that noise or a crowd hides in every frame shows in their mean.
     frame, background = (total // len(verdicts)).astype(np.uint8)
-    if 2 * verdicts.count(False) > len(verdicts) and not shows_scene(frame, background, masks[0]):
+    if 2 * verdicts.count(False) > len(verdicts) and shows_scene(frame, background, np.ones(clip.size, bool)) is False:
         raise InputError(
             f"{name}: does not match {clip.name}, which shows another scene or a camera that has been moved; "
             "learn a new model from this footage"
