@@ -18,9 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from jbgs.errors import JbgsError, is_out_of_memory
+from jbgs.runtime.overlap import usable_cores
 
-_MALLOPT = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20}
-"""M_TRIM_THRESHOLD, M_TOP_PAD, and M_MMAP_THRESHOLD at the most that it can be."""
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -2, -4, -8
+_FEW_CORES = 8
 
 
 def printable(text: str) -> str:
@@ -51,9 +52,15 @@ def configure_jax() -> None:
 
 def _keep_freed_memory() -> None:
     """glibc hands large blocks back to the system, and so each frame's arrays would be faulted in page by page."""
-    if platform.libc_ver()[0] == "glibc":
-        for parameter, value in _MALLOPT.items():
-            ctypes.CDLL(None).mallopt(parameter, value)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_M_MMAP_MAX, 0)
+    mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+    mallopt(_M_TOP_PAD, 64 << 20)
+    if usable_cores() <= _FEW_CORES:
+        # Only the first arena keeps blocks of over 64 MB, but many threads would queue for its lock.
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def _import_for_good(name: str) -> None:

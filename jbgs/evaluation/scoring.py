@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 from jaxtyping import Bool
 
 from jbgs import metrics
 from jbgs.datasets.cdnet import open_truth
-from jbgs.datasets.labels import mask_reader
+from jbgs.datasets.labels import Labels, mask_reader
 from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
 from jbgs.evaluation import curves
@@ -19,7 +18,13 @@ from jbgs.io.folders import numbered_images
 from jbgs.io.parts import reading
 from jbgs.runtime.overlap import read_ahead
 
-_confusion = jax.jit(lambda mask, labels: jax.numpy.stack(metrics.confusion(mask, labels)))
+
+def _confusion(mask: Bool[np.ndarray, "height width"], labels: Labels) -> metrics.Counts:
+    """`metrics.confusion` in NumPy, since a call to the device would wait behind the frames that it is computing."""
+    kinds = [labels == label for label in (metrics.MOTION, metrics.STATIC, metrics.SHADOW)]
+    marked = [np.count_nonzero(kind & mask) for kind in kinds]
+    rest = [np.count_nonzero(kind) - count for kind, count in zip(kinds, marked, strict=True)]
+    return metrics.Counts(marked[0], marked[1], rest[0], rest[1], marked[2], rest[2])
 
 
 class Tally:
@@ -39,7 +44,7 @@ class Tally:
                 raise InputError(
                     "{}: frame {} is labelled at {}, but its mask is {}".format(self.truth.name, index + 1, *sizes)
                 )
-            self._counts += np.asarray(_confusion(mask, labels))
+            self._counts += _confusion(mask, labels)
             if self.needs_scores and score is not None:
                 self._histogram = self._histogram + curves.histogram(score, labels)
             self._seen.add(index)

@@ -56,5 +56,6 @@ def digest(*parts: Any) -> str:
     """A name for settings, numbers, text, arrays, lowered programs, lists of these, and code by its source files."""
     total = hashlib.sha256()
     for piece in _bytes(list(parts)):
-        total.update(b"%d:" % len(piece) + piece)
+        total.update(b"%d:" % len(piece))
+        total.update(piece)
     return total.hexdigest()[:32]
