@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 # One compilation cache for the workers and for the commands that tests start; it goes when the run ends.
-if "JBGS_TEST_CACHE" not in os.environ:
+if _is_fresh := "JBGS_TEST_CACHE" not in os.environ:
     _cache = tempfile.TemporaryDirectory(prefix="jbgs-tests-")
     os.environ["JBGS_TEST_CACHE"] = _cache.name
 os.environ |= {
@@ -19,6 +19,11 @@ os.environ |= {
 }
 # After the environment, which JAX reads when it is imported, and before jbgs.
 importlib.import_module("shapes").install()
+# Compiling is most of the suite's time. With a JBGS_TEST_CACHE of your own, programs compile as they do for users.
+if _is_fresh:
+    _options = importlib.import_module("jbgs.ops.fusion").quick_compilation()
+    _flags = (f"--{name}={str(value).lower()}" for name, value in _options.items())
+    os.environ["XLA_FLAGS"] = " ".join([*_flags, os.environ.get("XLA_FLAGS", "")])
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from functools import partial
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from media import write_video
+from media import stored, write_video
 from support import read_masks, scene, write_images
 
 from jbgs.bench import agreement, catalogue, command_rows, compiling, footage, measuring, subtractors
@@ -92,6 +92,11 @@ def test_time_in_nested_and_overlapping_spans_counts_once():
 def test_a_shaken_view_moves_and_a_still_one_does_not():
     still, shaken = (np.stack(list(footage.cropped([FRAMES[0]] * 9, x))) for x in (False, True))
     assert still.shape == shaken.shape and len(np.unique(still, axis=0)) == 1 and len(np.unique(shaken, axis=0)) > 4
+
+
+def test_a_generated_video_repeats_its_first_frames(tmp_path):
+    frames = stored(footage.write_loop(tmp_path / "long.mp4", 60, FRAMES.shape[1:3]))
+    assert len(frames) == 60 and np.array_equal(frames[:20], frames[40:]) and not np.array_equal(*frames[:2])
 
 
 def test_a_peers_command_writes_the_masks_that_it_finds_in_memory(tmp_path, monkeypatch):
