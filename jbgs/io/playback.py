@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import av
-import av.logging
 import numpy as np
 from av.video.reformatter import VideoReformatter
 

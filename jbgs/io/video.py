@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import av
-import av.logging
 
 from jbgs.io.packets import Packets, Stamps, decode, demux, open_stream, packets_digest, survey_packets
 from jbgs.io.parts import BREAKS_OFF, Choice, Part, Stored, UnreadableError

@@ -1,7 +1,6 @@
 """Running a model over a clip in blocks of frames."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -117,7 +116,7 @@ class Segmenter:
         self._threads = min(usable_cores(), 4) if pace.side_by_side else 1
         self._is_small_work, self._micro_batch = pace.side_by_side and devices.on_cpu(), self.micro_batch or pace.frames
         self._placed = jax.device_put(self.model)
-        self._compiled = functools.cache(self._compile)
+        self._compiled: dict[frozenset[str], jax.stages.Compiled] = {}
         self.program = self._traced(self._length, frozenset(self.outputs))
 
     def _traced(self, length: int, outputs: frozenset[str]) -> jax.stages.Lowered:
@@ -125,18 +124,19 @@ class Segmenter:
         options = {"micro_batch": min(self._micro_batch, length), "outputs": tuple(sorted(outputs))}
         return infer.lower(self._placed, frames, self.region, **options)
 
-    def _compile(self, seldom: frozenset[str] = frozenset()) -> jax.stages.Compiled:
-        """The program for the clip, or one for a single frame with these outputs, which is `seldom` used."""
-        program = self._traced(1, seldom) if seldom else self.program
-        return program.compile(quick_compilation(runs_often=not seldom) if self._is_small_work else None)
+    def compile(self, seldom: frozenset[str] = frozenset()) -> jax.stages.Compiled:
+        """The program for the clip, or one that is `seldom` used, for these outputs of a single frame.
 
-    def compile(self) -> jax.stages.Compiled:
-        """The program for the clip. JAX keeps it for any other model of the same shapes."""
-        return self._compiled()
+        JAX keeps it for any other model of the same shapes.
+        """
+        if seldom not in self._compiled:
+            options = quick_compilation(runs_often=not seldom) if self._is_small_work else None
+            self._compiled[seldom] = (self._traced(1, seldom) if seldom else self.program).compile(options)
+        return self._compiled[seldom]
 
     def shown(self, frame: Frame) -> Result:
         """For a few frames only: those of `SHOWN` that are not computed for the clip."""
-        return _on_host(self._compiled(SHOWN.difference(self.outputs))(self._placed, frame[None], self.region), 0)
+        return _on_host(self.compile(SHOWN.difference(self.outputs))(self._placed, frame[None], self.region), 0)
 
     def _filled(self, frames: Sequence[Frame]) -> np.ndarray:
         """A short block is filled up, so that one program serves all."""
