@@ -1,5 +1,6 @@
 from . import dfs as dfs
 from . import objects as objects
+from . import online as online
 from . import settings as settings
 from . import train as train
 from .aene.complexity import ComplexityTest as ComplexityTest
@@ -50,6 +51,7 @@ from .io.models import save_model as save_model
 from .method import Context as Context
 from .method import Device as Device
 from .method import Method as Method
+from .method import Online as Online
 from .method import Pace as Pace
 from .method import Recording as Recording
 from .method import Segmentation as Segmentation

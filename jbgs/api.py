@@ -1,6 +1,7 @@
 """Segmentation from Python, with results in memory."""
 
 import functools
+import math
 import os
 import warnings
 from typing import Any
@@ -9,16 +10,20 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jbgs.errors import InputError
 from jbgs.fast.recipe import FAST
 from jbgs.io.clip import Clip, Source, open_clip
 from jbgs.io.damage import notices
 from jbgs.io.levels import to_rgb8
+from jbgs.io.pictures import check_frame
 from jbgs.method import Method
 from jbgs.model import Model
+from jbgs.objects.rules import USUAL_RATE, Clock
 from jbgs.runtime.inference import Region, Result, Segmenter, check_size, probe, segment_frame
 from jbgs.runtime.learning import train_model
 from jbgs.runtime.matching import is_off_scale, matching_levels, shows_scene, usual_levels
 from jbgs.runtime.monitor import Monitor
+from jbgs.runtime.online import Learner, online_form
 from jbgs.runtime.trainer import Callback, TrainingOptions
 from jbgs.settings import override
 
@@ -98,30 +103,76 @@ def segment(frames: Source, method: Method | Model = FAST, roi: ArrayLike | None
     return Result(*map(np.concatenate, zip(*results, strict=True)))
 
 
+def _apply_frozen(model: Model, region: Region | None, frame: ArrayLike, outputs: tuple[str, ...]) -> Result:
+    clip = open_clip(np.asarray(frame)[None])
+    check_size("The model", model.size, clip.size)
+    levels, results_of = usual_levels(model, clip), functools.partial(probe, model)
+    if is_off_scale(clip.first, levels):
+        levels = matching_levels(model, clip, results_of)
+    picture = to_rgb8(clip.first, levels)
+    result = segment_frame(model, picture, region, outputs)
+    # One frame may be busy or blank, so this is no error, and only a frame that is largely marked is looked at.
+    is_suspect = 2 * np.count_nonzero(result.masks) > result.masks.size
+    if is_suspect and shows_scene(picture, results_of([picture])[0][0], result.masks) is False:
+        warnings.warn("The model does not match this frame, which seems to show another scene", stacklevel=4)
+    return result
+
+
 class Subtractor:
-    """A trained model for one frame at a time, like OpenCV's subtractors. It keeps nothing between frames."""
+    """Masks for one frame at a time, in place of OpenCV's subtractors.
 
-    def __init__(self, model: Model, roi: ArrayLike | None = None) -> None:
-        self._model, self._region = jax.device_put(model), _region(roi, model.size)
+    Args:
+        model: without one, or with a recipe, it starts from the first frame and learns from each. A trained model
+            stays frozen, and keeps nothing between frames.
+        roi: an array of the frames' height and width. Foreground is marked only where it is true.
+        learn: go on learning from a trained model.
+        rate: frames a second, by which it tells how long something has stayed.
+    """
 
-    def _compute(self, frame: ArrayLike, outputs: tuple[str, ...]) -> Result:
-        clip = open_clip(np.asarray(frame)[None])
-        check_size("The model", self._model.size, clip.size)
-        levels, results_of = usual_levels(self._model, clip), functools.partial(probe, self._model)
-        if is_off_scale(clip.first, levels):
-            levels = matching_levels(self._model, clip, results_of)
-        picture = to_rgb8(clip.first, levels)
-        result = segment_frame(self._model, picture, self._region, outputs)
-        # One frame may be busy or blank, so this is no error, and only a frame that is largely marked is looked at.
-        is_suspect = 2 * np.count_nonzero(result.masks) > result.masks.size
-        if is_suspect and shows_scene(picture, results_of([picture])[0][0], result.masks) is False:
-            warnings.warn("The model does not match this frame, which seems to show another scene", stacklevel=3)
-        return result
+    def __init__(
+        self,
+        model: Model | Method | None = None,
+        roi: ArrayLike | None = None,
+        *,
+        learn: bool = False,
+        rate: float = USUAL_RATE,
+    ) -> None:
+        if not isinstance(model, Model | Method | None):
+            raise TypeError(f"Subtractor takes a model or a recipe, not a {type(model).__name__}; see jbgs.load_model")
+        self._start, self._roi, self._period = FAST if model is None else model, roi, 1 / Clock(rate).rate
+        self._learner: Learner | None = None
+        self._frozen: tuple[Model, Region | None] | None = None
+        if isinstance(model, Model) and not learn:
+            self._frozen = jax.device_put(model), _region(roi, model.size)
+        else:
+            online_form(self._start)
 
-    def segment(self, frame: ArrayLike) -> Result:
-        """Everything that the model says of one grey or RGB frame."""
-        return self._compute(frame, Result._fields)
+    @property
+    def model(self) -> Model:
+        """What is known by now, for `save_model`. `Subtractor(model, learn=True)` goes on just where this one is."""
+        if self._learner:
+            return self._learner.model()
+        if not isinstance(self._start, Model):
+            raise InputError("This Subtractor has seen no frame yet, and so has no model")
+        return self._start
 
-    def apply(self, frame: ArrayLike) -> np.ndarray:
+    def _compute(self, frame: ArrayLike, seconds: float | None, outputs: tuple[str, ...]) -> Result:
+        if self._frozen:
+            return _apply_frozen(*self._frozen, frame, outputs)
+        if seconds is not None and not 0 <= seconds < math.inf:
+            raise InputError(f"seconds: must be a finite number from 0 up, not {seconds!r}")
+        image = check_frame(np.asarray(frame), "The frame")
+        if self._learner is None:
+            clip = open_clip(image[None], name="The frame")
+            self._learner = Learner(self._start, clip, _region(self._roi, clip.size))
+        return self._learner.step(self._learner.picture(image), self._period if seconds is None else seconds, outputs)[
+            0
+        ]
+
+    def segment(self, frame: ArrayLike, *, seconds: float | None = None) -> Result:
+        """Everything that is said of one grey or RGB frame. Give the `seconds` since the last if they vary."""
+        return self._compute(frame, seconds, Result._fields)
+
+    def apply(self, frame: ArrayLike, *, seconds: float | None = None) -> np.ndarray:
         """The mask of one frame, as uint8: 0 or 255."""
-        return self._compute(frame, ("masks",)).masks * np.uint8(255)
+        return self._compute(frame, seconds, ("masks",)).masks * np.uint8(255)

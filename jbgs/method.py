@@ -37,6 +37,17 @@ class Segmentation(NamedTuple):
     """Which of the model's backgrounds served each frame."""
 
 
+class Online(NamedTuple):
+    """A method's causal form, which learns from each frame as it segments it. `init` and `step` are pure."""
+
+    init: Callable[[Array, Params | None], Any]
+    """The state, from the first frame and from a model's parameters, if there is one."""
+    step: Callable[[Any, Array, Array], tuple[Any, Segmentation]]
+    """The next state and one frame's results, from the state, the frame and the seconds since the last."""
+    params: Callable[[Any], Params]
+    """A state as the parameters of a model, from which `init` goes on."""
+
+
 class Device(NamedTuple):
     """What a method may want to know of the device that it runs on."""
 
@@ -145,6 +156,10 @@ class Method(abc.ABC):
     def pace(self, size: Size, device: Device) -> Pace:
         """How frames of this size are best given to `segment`."""
         return Pace(1 if device.is_cpu else max(1, device.memory // (2000 * size[0] * size[1])))
+
+    def online(self) -> Online | None:
+        """The form that `jbgs segment --online` and a learning `Subtractor` run, if the method has one."""
+        return None
 
     def looks(self, params: Params) -> Sequence[Shaped[np.ndarray, "rows columns 3"]]:
         """For the report: a picture of each background that `Segmentation.look` can name, at any size."""

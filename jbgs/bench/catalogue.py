@@ -45,6 +45,14 @@ def _fast_rows() -> dict[str, Entry]:
         "infer_fast": Entry("Masks by `fast`, from host to host", partial(fast_rows.inference, size=QVGA), True),
         "latency": Entry("One frame through a `fast` model", partial(fast_rows.latency, size=QVGA)),
         "latency_1080p": Entry("The same at 1080p", partial(fast_rows.latency, FULL_HD)),
+        "online": Entry(
+            "One frame through a `Subtractor` that learns",
+            partial(fast_rows.online, size=QVGA, count=150, video=None, peers=("SuBSENSE", "GSOC", "MOG2")),
+        ),
+        "online_1080p": Entry("The same at 1080p", partial(fast_rows.online, FULL_HD, 60, None)),
+        "online_endurance": Entry(
+            "Memory and compilations over 100,000 such frames", partial(fast_rows.endurance, (120, 160), 100_000)
+        ),
     }
 
 

@@ -2,11 +2,14 @@
 
 import argparse
 import importlib
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from jbgs.cli.options import SEED, add_setting_options, add_training_options, frame_size, number
 from jbgs.cli.process import run_command
+from jbgs.io.addresses import parse_input, without_passwords
 
 _INPUT = "a video, image, TIFF stack or .npy array, or a folder of them; several are one recording"
 READING_OPTIONS = {
@@ -63,7 +66,12 @@ def _segment(parser: argparse.ArgumentParser) -> None:
         choices=["fast", "paper"],
         help="default: fast; `paper` is AE-NE as published, and wants a GPU",
     )
-    source.add_argument("--model", type=Path, metavar="FILE", help="apply this model.safetensors; no training")
+    source.add_argument(
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="apply this model.safetensors; no training, but --online goes on from it",
+    )
     parser.add_argument(
         "--groundtruth", type=Path, metavar="DIR", help="score against these; default: INPUT/groundtruth"
     )
@@ -79,6 +87,19 @@ def _segment(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--background", type=Path, metavar="IMAGE", help="your own picture of the empty scene")
     parser.add_argument("--seed", type=SEED, default=0)
+    online = parser.add_argument_group("online")
+    online.add_argument(
+        "--online",
+        action="store_true",
+        help="learn while segmenting, and write results as they come. INPUT may then also be - for a pipe, "
+        "a camera such as camera:0, or a stream's address",
+    )
+    online.add_argument(
+        "--give-up",
+        type=number(float, 0),
+        metavar="S",
+        help="stop once a camera or a stream has been away for this many seconds; default: never",
+    )
     decision = parser.add_argument_group("decision (changes without retraining)")
     decision.add_argument(
         "--sensitivity", type=number(float, 0.01, 100), metavar="X", help="above 1 finds fainter objects"
@@ -146,15 +167,21 @@ def _bench(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--size", type=frame_size, metavar="WIDTHxHEIGHT", help="of the frames")
     parser.add_argument("--batch", type=number(int, 1, 65536), metavar="N", help="frames, or streams, in one call")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], help="of AE-NE and of its peers")
-    parser.add_argument("--video", type=Path, metavar="PATH", help="for whole commands; default: generated frames")
+    parser.add_argument(
+        "--video", type=Path, metavar="PATH", help="for whole commands and online; default: generated frames"
+    )
     parser.add_argument("--large-video", type=Path, metavar="FILE", help="for segment_large; default: generated 1080p")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure here")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="a bar chart of the ratios")
     parser.add_argument("--trace", type=Path, metavar="DIR", help="write a profiler trace of each function's row")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="jbgs", description="Background reconstruction and foreground masks.")
+def _parser(words: list[str]) -> argparse.ArgumentParser:
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            super().error(without_passwords(message, words))
+
+    parser = Parser(prog="jbgs", description="Background reconstruction and foreground masks.")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def add(name: str, text: str) -> argparse.ArgumentParser:
@@ -167,7 +194,7 @@ def _parser() -> argparse.ArgumentParser:
         ("poisson", "Separate background and foreground in photon-limited video.", _poisson),
     ):
         command = add(name, text)
-        command.add_argument("input", type=Path, nargs="+", metavar="INPUT", help=_INPUT)
+        command.add_argument("input", type=parse_input, nargs="+", metavar="INPUT", help=_INPUT)
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="a rerun resumes here")
         command.add_argument(
             "--each", action="store_true", help="take each input as a recording of its own, with a folder under DIR"
@@ -182,6 +209,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = _parser(words).parse_args(words)
     module = f"jbgs.cli.{arguments.command}"
     return run_command(lambda: importlib.import_module(module).run(arguments), module if argv is None else None)

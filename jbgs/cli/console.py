@@ -38,6 +38,8 @@ def announce(record: dict[str, Any], out: Path) -> None:
         say(line)
     earlier = {"reused": " with the model learnt earlier", "resumed": " after resuming the training"}
     done = f"computed on {record['device']}{earlier.get(record.get('model_origin', ''), '')}"
+    if record.get("skipped_frames"):
+        done += f", and {record['skipped_frames']} frames skipped to keep up"
     if record.get("reused"):
         done = "were already there and are reused (--force computes them again)"
     made = "masks" if (out / "masks").is_dir() else "frames"

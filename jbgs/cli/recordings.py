@@ -8,6 +8,8 @@ from typing import Any
 from jbgs.cli import RULES, TRACKING_EXPORTS
 from jbgs.cli.console import progress_bars
 from jbgs.cli.process import explain, printable, say
+from jbgs.errors import InputError
+from jbgs.io.addresses import Address
 from jbgs.io.zones import parse_zones
 from jbgs.jobs.each import SUMMARY, run_each
 from jbgs.jobs.lifecycle import Job, run_job
@@ -36,6 +38,8 @@ def _failed(source: Path, error: Exception) -> str:
 
 def run_recordings(arguments: argparse.Namespace, run: Callable[[list[Path], Path], dict[str, Any]]) -> int:
     """Call `run` with each recording's paths and its folder of results. Returns the exit status."""
+    if address := next((x for x in arguments.input if isinstance(x, Address)), None):
+        raise InputError(f"{address}: can be read only once, so it must be the only input of `jbgs segment --online`")
     if not arguments.each:
         run(arguments.input, arguments.out)
         return 0

@@ -1,6 +1,7 @@
 """`jbgs segment`."""
 
 import argparse
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from jbgs.datasets.cdnet import open_truth
 from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
 from jbgs.evaluation.scoring import Tally
+from jbgs.io.addresses import Address
 from jbgs.io.clip import Clip, open_clip
 from jbgs.io.models import load_model
 from jbgs.jobs.segment import SegmentJob
@@ -51,14 +53,14 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--levels: BLACK must be below WHITE")
     if arguments.each and arguments.groundtruth:
         raise InputError("--groundtruth belongs to one recording; with --each, give CDnet video folders")
+    if arguments.give_up is not None and not arguments.online:
+        raise InputError("--give-up applies to a camera or a stream, with --online")
     method, options, wanted = _method(arguments), training_options(arguments, arguments.seed), tracking(arguments)
     declined = ["masks", "backgrounds"] if arguments.no_masks else ["backgrounds"] if arguments.no_backgrounds else []
     exports = ["masks", "backgrounds", *(name for name in EXTRA_EXPORTS if getattr(arguments, name))]
 
-    def segment(inputs: list[Path], out: Path) -> dict[str, Any]:
-        clip = open_clip(inputs, **{name: getattr(arguments, name) for name in READING_OPTIONS})
-        truth = _truth(arguments, inputs, clip)
-        job = SegmentJob(
+    def segment(clip: Clip, out: Path, truth: Truth | None, kind: type[SegmentJob], **more: Any) -> dict[str, Any]:
+        job = kind(
             clip,
             out,
             method,
@@ -70,16 +72,35 @@ def run(arguments: argparse.Namespace) -> int:
             scorer=Tally(truth) if truth else None,
             force=arguments.force,
             tracking=wanted,
+            **more,
         )
         record = run_with_progress(job)
         if record["scores"]:
             print(f"F-measure {record['scores']['f_measure']:.4f} by CDnet's rule")
         announce(record, out)
-        if truth and not record["scores"]:
+        if truth and not record.get("stopped") and not record["scores"]:
             message = f"not scored: {clip.name} is damaged, and scores need every frame"
             if arguments.groundtruth:
                 raise InputError(message)
             say(message)
         return record
 
-    return run_recordings(arguments, segment)
+    def recording(inputs: list[Path], out: Path) -> dict[str, Any]:
+        clip = open_clip(inputs, **{name: getattr(arguments, name) for name in READING_OPTIONS})
+        job = functools.partial(segment, clip, out, _truth(arguments, inputs, clip))
+        if not arguments.online:
+            return job(SegmentJob)
+        from jbgs.cli.online import run_recording
+
+        return run_recording(job)
+
+    if (
+        arguments.online
+        and not arguments.each
+        and len(arguments.input) == 1
+        and isinstance(arguments.input[0], Address)
+    ):
+        from jbgs.cli.online import run_address
+
+        return run_address(arguments, lambda clip: functools.partial(segment, clip, arguments.out, None))
+    return run_recordings(arguments, recording)

@@ -3,11 +3,13 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Shaped
 
+from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
 from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
@@ -27,8 +29,15 @@ _MOST_TILES = 320
 _SURE = 4.0
 """A tile's logits are clipped to this, so that it cannot overrule what the whole picture makes clear."""
 Blocks = Float[Array, "rows columns"]
-Judge = Callable[[Picture, Prior], Plane]
-"""Gives the logits of foreground, as `decider.foreground` does."""
+
+
+class Scrutiny(NamedTuple):
+    """How tiles are decided."""
+
+    judge: Callable[[Picture, Prior], Plane] = decider.foreground
+    """Gives the logits of foreground."""
+    outline_tiles: int = _MOST_TILES
+    """Tiles with only an outline to refine are taken while there are fewer than this in all."""
 
 
 def blocks_of(size: Size) -> Size:
@@ -73,7 +82,7 @@ def sharpen(
     logits: Float[Array, "rows columns"],
     penalty: Float[Array, "rows columns"],
     config: Decision,
-    judge: Judge,
+    scrutiny: Scrutiny,
 ) -> tuple[Plane, Plane]:
     """The logits at the frame's size before and after clean-up, from those at the working size and their penalty."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
@@ -85,7 +94,9 @@ def sharpen(
     # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
     resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
     urgency = _by_tile(jnp.where(doubt > -_SURE, 2, 1 - resolved) * change / tolerance)
-    urgency, tiles = jax.lax.top_k(urgency, min(_MOST_TILES, len(urgency)))
+    is_needed = _by_tile((1 - resolved) * change / tolerance) > 1
+    count = jnp.maximum(is_needed.sum(), jnp.minimum((urgency > 1).sum(), scrutiny.outline_tiles))
+    tiles = jax.lax.top_k(urgency + 1000 * is_needed, min(_MOST_TILES, len(urgency)))[1]
     # The more the frame was reduced, the less it means that nothing was seen there.
     trust = jnp.maximum(resolved, 0.6 * picture.shape[1] / size[0])
     per_block, whole = jnp.stack([trust, wide_noise]), (resize(logits, size), resize(logits - penalty, size))
@@ -102,16 +113,17 @@ def sharpen(
         noise = to_unit(jax.lax.dynamic_slice(deviations, (zero, top, left), (2, *window))) ** 2
         trust, wide_noise = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
         prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
-        fine = judge(seen, prior) + bias(config)
+        fine = scrutiny.judge(seen, prior) + bias(config)
         down, across = ((x >= start) & (x < start + _TILE) for x, start in zip((rows, columns), corner, strict=True))
 
-        def join(result: Array, rough: Array, fine: Array) -> Array:
-            rough, kept = (jax.lax.dynamic_slice(x, (top, left), window) for x in (rough, result))
+        def join(result: Array, fine: Array) -> Array:
+            # Tiles do not overlap, so this one still holds the logits of the working size.
+            rough = jax.lax.dynamic_slice(result, (top, left), window)
             joined = jnp.clip(fine, -_SURE, _SURE) + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough
             return jax.lax.dynamic_update_slice(
-                result, jnp.where(down[:, None] & across[None], joined, kept), (top, left)
+                result, jnp.where(down[:, None] & across[None], joined, rough), (top, left)
             )
 
-        return join(results[0], whole[0], fine), join(results[1], whole[1], fine - speck_penalty(fine, config))
+        return join(results[0], fine), join(results[1], fine - speck_penalty(fine, config))
 
-    return jax.lax.fori_loop(0, (urgency > 1).sum(), redo, whole)
+    return jax.lax.fori_loop(0, jnp.minimum(count, len(tiles)), redo, whole)

@@ -1,9 +1,9 @@
 """What is known of a background at each pixel."""
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jbgs.fast.colour import opponent
+from jbgs.ops.fusion import joined
 
 Prior = Float[Array, "6 height width"]
 """A background's colours, then the deviations of its luma, its chroma and its blurred luma."""
@@ -14,4 +14,4 @@ UNKNOWN = 1.0
 def squared(difference: Float[Array, "3 height width"]) -> Float[Array, "2 height width"]:
     """The squares of a difference's luma and chroma."""
     luma, u, v = opponent(difference)
-    return jnp.stack([luma**2, u**2 + v**2])
+    return joined((luma**2)[None], (u**2 + v**2)[None])

@@ -12,7 +12,7 @@ from jbgs import ops
 from jbgs.fast.decision import Decision
 from jbgs.fast.scene import Scene, Survey
 from jbgs.fast.segmentation import segment_frame
-from jbgs.method import Context, Device, Frames, Method, Pace, Recording, Segmentation, Size, with_decision
+from jbgs.method import Context, Device, Frames, Method, Online, Pace, Recording, Segmentation, Size, with_decision
 from jbgs.settings import override, settings
 from jbgs.train import Params
 
@@ -41,6 +41,17 @@ class Fast(Method):
             # Under `vmap`, a loop over tiles would copy the whole frame at each turn.
             return Segmentation(*(x[None] for x in segment_frame(scene, frames[0], self.survey, self.decision)))
         return Segmentation(*jax.vmap(lambda x: segment_frame(scene, x, self.survey, self.decision))(frames))
+
+    def online(self) -> Online:
+        """The functions of `jbgs.online`, with these settings."""
+        from jbgs.fast.online.state import State
+        from jbgs.fast.online.stream import init, step
+
+        return Online(
+            lambda frame, params: init(frame, self, params),
+            lambda state, frame, seconds: step(state, frame, self, seconds),
+            State.as_params,
+        )
 
     def looks(self, params: Params) -> Sequence[Float[np.ndarray, "rows columns 3"]]:
         """The plates' colours."""

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
 
 from jbgs.fast.registration import Features
 from jbgs.method import Size
-from jbgs.ops.fusion import unfused
+from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import Homography, coordinates, resize, sample, transform
 from jbgs.settings import Count, Positive, Within, settings, static
@@ -134,8 +134,7 @@ def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> F
     scale = 1 / factor / (255 if frame.dtype == jnp.uint8 else 1)
     rows = rows if frame.dtype == jnp.uint8 else to_unit(rows)
     lines = unfused(lambda x: scale * functools.reduce(jnp.add, (jnp.float32(x[:, i]) for i in range(factor))), rows)
-    planes = unfused(lambda x: jnp.moveaxis(x, -1, 0), lines.reshape(-1, width, 3))
-    return resize(planes, size)
+    return resize(transposed(lines.reshape(-1, 3)).reshape(3, -1, width), size)
 
 
 def warp(

@@ -13,6 +13,7 @@ from jbgs.ops.resample import resize
 
 _NOTHING = -20.0
 """The logit where nothing can be said."""
+_THOROUGH = detail.Scrutiny()
 
 
 def _enlarged(background: Array, coarse_part: Array, fine: Array, share: Array) -> Float[Array, "height width 3"]:
@@ -30,7 +31,7 @@ def conclude(
     logits: Float[Array, "rows columns"],
     is_live: Bool[Array, ""],
     config: Decision,
-    judge: detail.Judge = decider.foreground,
+    scrutiny: detail.Scrutiny = _THOROUGH,
 ) -> tuple[Array, ...]:
     """The fields of `Segmentation` at the frame's size, from the logits of its picture at the working size."""
     size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
@@ -40,7 +41,7 @@ def conclude(
     if scene.sharp is None:
         raw, cleaned = resize(biased, size), resize(biased - penalty, size)
     else:
-        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config, judge)
+        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config, scrutiny)
 
     background = relit(picture, prior[:3], logits)
     if scene.sharp is not None:

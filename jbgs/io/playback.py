@@ -1,7 +1,5 @@
 """Decoded video as a player shows it: when, and which way up."""
 
-from pathlib import Path
-
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
@@ -40,7 +38,7 @@ class Clock:
 class Screen:
     """Frames as a player shows them: stretched, turned, and all at the size of the first."""
 
-    def __init__(self, first: av.VideoFrame, stream: av.VideoStream, path: Path, channel: int | None) -> None:
+    def __init__(self, first: av.VideoFrame, stream: av.VideoStream, path: object, channel: int | None) -> None:
         self._path, self._channel, self._reformatter = path, channel, VideoReformatter()
         self._size = round(first.width * float(stream.sample_aspect_ratio or 1)), first.height
         check_pixels(*self._size[::-1], path)

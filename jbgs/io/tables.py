@@ -19,6 +19,8 @@ def open_table(path: Path, header: Sequence[str]) -> Iterator[Callable[[Iterable
 
     def write(rows: Iterable[Iterable[Any]]) -> None:
         table.writerows([f"{x:.3f}" if isinstance(x, float) else as_cell(x) for x in row] for row in rows)
+        # So that a table can be followed while it grows.
+        file.flush()
 
     with path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         table = csv.writer(file)

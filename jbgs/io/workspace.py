@@ -21,7 +21,7 @@ import filelock
 from jbgs.errors import OutputError
 
 PRIVATE = ".jbgs"
-_FRAME_FILE = re.compile(r"[a-z]+\d{6}\.(png|jpg|mp4)")
+FRAME_FILE = re.compile(r"[a-z]+\d{6,}\.(png|jpg|mp4)")
 
 
 def checksum(path: Path) -> str:
@@ -128,7 +128,7 @@ class Workspace:
         for folder in folders:
             if (self.root / folder).is_dir():
                 found = (p.name for p in (self.root / folder).iterdir())
-                self._refuse_foreign(f"{folder}/{name}" for name in found if _FRAME_FILE.fullmatch(name))
+                self._refuse_foreign(f"{folder}/{name}" for name in found if FRAME_FILE.fullmatch(name))
             else:
                 self._refuse_foreign([folder])
 
@@ -153,7 +153,7 @@ class Workspace:
         staging = doomed / self._staging.name
         # A single file is replaced in one step, since it may be the model that this run applied.
         for name in sorted(old, key=lambda name: Path(name).name != Path(last).name):
-            if name == last or name not in new or _FRAME_FILE.fullmatch(Path(name).name):
+            if name == last or name not in new or FRAME_FILE.fullmatch(Path(name).name):
                 (self.root / name).unlink()
         for folder in {Path(name).parent for name in old} - {Path()}:
             with contextlib.suppress(OSError):

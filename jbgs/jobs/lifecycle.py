@@ -53,11 +53,17 @@ class Job(abc.ABC):
         """The files that the job reads, and so must not replace."""
         return list(self.clip.files)
 
-    def follower(self, results: Collection[str], space: Workspace, overlay: str | None = None) -> Follower | None:
+    def workspace(self, name: str) -> Workspace:
+        """Where the results are written."""
+        return Workspace(self.out, job=name)
+
+    def follower(
+        self, results: Collection[str], space: Workspace, overlay: str | None = None, is_online: bool = False
+    ) -> Follower | None:
         """What takes the masks, if any of the results needs their objects. It then draws the result `overlay` too."""
         if not (paths := {result: space.path(self.name(result)) for result in RESULTS if result in results}):
             return None
-        return Follower(self.tracking, self.clip, paths, space.path(self.name(overlay)) if overlay else None)
+        return Follower(self.tracking, self.clip, paths, space.path(self.name(overlay)) if overlay else None, is_online)
 
     def check(self) -> None:  # noqa: B027
         """Refuse bad input before anything is written."""
@@ -116,7 +122,7 @@ def run_job(job: Job, monitor: Monitor) -> dict[str, Any]:
     """Do what is left of a job. Returns the content of its `run.json`, with `reused` if nothing was left."""
     job.check()
     tracking = job.tracking.depends_on(job.clip)
-    with Workspace(job.out, job="job" if job.folder == "." else f"job-{fingerprint(job.folder)}") as space:
+    with job.workspace("job" if job.folder == "." else f"job-{fingerprint(job.folder)}") as space:
         earlier = _earlier_results(job, space)
         results = sorted({*job.results(earlier), *job.tracking.results(earlier, job.out / job.folder), RECORD, REPORT})
         files = [job.name(result) for result in results if Path(result).suffix]

@@ -16,12 +16,13 @@ from jaxtyping import Bool, Float
 from jbgs.datasets.truth import Truth
 from jbgs.io.clip import Clip
 from jbgs.io.images import read_mask, write_image
-from jbgs.io.levels import BYTES, to_rgb8
+from jbgs.io.levels import BYTES, Levels, to_rgb8
 from jbgs.io.models import Checkpoint, save_model
 from jbgs.io.workspace import Workspace
-from jbgs.jobs.exports import EXPORTS, write_losses
+from jbgs.jobs.exports import EXPORTS, Sink, write_losses
 from jbgs.jobs.learning import Origin, learn_once
 from jbgs.jobs.lifecycle import Job, Work
+from jbgs.jobs.tracking import Follower
 from jbgs.method import Method
 from jbgs.metrics import MOTION
 from jbgs.model import Model
@@ -101,12 +102,40 @@ class SegmentJob(Job):
         again = {name for name, export in EXPORTS.items() if export.result in earlier} - {*self.declined}
         return [*(EXPORTS[name].result for name in {*self.exports, *again}), MODEL, *([SAMPLE] if self.sample else [])]
 
-    def _outputs(self, results: Collection[str]) -> set[str]:
+    def open_results(
+        self, results: Collection[str], space: Workspace, stack: contextlib.ExitStack, is_online: bool = False
+    ) -> tuple[Follower | None, dict[str, Sink]]:
+        """What follows the objects, if any result needs them, and what takes the blocks for each other result."""
+        overlay = EXPORTS["overlay"].result
+        if follower := self.follower(results, space, overlay if overlay in results else None, is_online):
+            stack.enter_context(follower)
+        exports = (x for x in EXPORTS.values() if x.result in results and not (follower and x.result == overlay))
+        return follower, {
+            x.result: stack.enter_context(x.writer(space.path(self.name(x.result)), self.clip)) for x in exports
+        }
+
+    def settings_record(self, model: Model, origin: str, levels: Levels | None) -> dict[str, Any]:
+        """The part of the record that says how the masks were made."""
+        return {
+            "settings": to_json(model.recipe),
+            "model": self.model_file and str(self.model_file),
+            "model_origin": origin,
+            "background": self.options.background and self.options.background.name,
+            "roi": self.roi and str(self.roi),
+            "levels": levels,
+            "seed": self.options.seed,
+        }
+
+    def needed(self, results: Collection[str]) -> set[str]:
+        """The fields of `Result` that the results and the scorer read."""
         outputs = {"masks", *(x for export in EXPORTS.values() if export.result in results for x in export.needs)}
         if self.scorer and self.scorer.needs_scores:
             outputs.add("scores")
+        return outputs
+
+    def _outputs(self, results: Collection[str]) -> set[str]:
         is_short = self.clip.count * math.prod(self.clip.size) <= SHORT_CLIP_PIXELS * (1 if devices.on_cpu() else 100)
-        return outputs.union(SHOWN if is_short else ())
+        return self.needed(results).union(SHOWN if is_short else ())
 
     def _segmenter(self, model: Model, results: Collection[str]) -> Segmenter:
         options = self.options
@@ -146,15 +175,7 @@ class SegmentJob(Job):
             if len(losses):
                 write_losses(space.path(self.name(LOSSES)), losses)
                 summary.curves["Loss by step"] = {"loss": losses}
-            summary.record |= {
-                "settings": to_json(model.recipe),
-                "model": self.model_file and str(self.model_file),
-                "model_origin": origin,
-                "background": self.options.background and self.options.background.name,
-                "roi": self.roi and str(self.roi),
-                "levels": segmenter.levels,
-                "seed": self.options.seed,
-            }
+            summary.record |= self.settings_record(model, origin, segmenter.levels)
             return summary
 
         learnt = [repr(to_json(model.recipe)), model.levels, jax.tree.leaves(model.params), self.options.seed]
@@ -177,6 +198,12 @@ def _add_sample(summary: Summary, job: SegmentJob, segmenter: Segmenter, block: 
     summary.samples[position] = pictures
 
 
+def look_pictures(model: Model) -> list[np.ndarray]:
+    """A thumbnail of each of a model's backgrounds."""
+    pictures = map(np.asarray, model.recipe.looks(model.params))
+    return [thumbnail(x, 255 if x.dtype == np.uint8 else 1) for x in pictures]
+
+
 def _strip(summary: Summary) -> np.ndarray:
     """The sample with the most labelled foreground, as one picture."""
     pictures = max(summary.samples.values(), key=lambda sample: np.count_nonzero(sample["Truth"] == MOTION))
@@ -189,15 +216,11 @@ def _write_results(
     model, scorer, summary, areas = segmenter.model, job.scorer, Summary(), list[float]()
     wanted = sample_frames(scorer.truth.frames if scorer else range(job.clip.count))
     with contextlib.ExitStack() as stack:
-        overlay = EXPORTS["overlay"].result
-        if follower := job.follower(results, space, overlay if overlay in results else None):
-            stack.enter_context(follower)
-        exports = (x for x in EXPORTS.values() if x.result in results and not (follower and x.result == overlay))
-        sinks = [stack.enter_context(x.writer(space.path(job.name(x.result)), job.clip)) for x in exports]
+        follower, sinks = job.open_results(results, space, stack)
         # A sample may need a program of its own, for which the frames do not wait.
         sampler, add_sample = stack.enter_context(WriteBehind(backlog=3)), devices.on_this_device(_add_sample)
         for block in stack.enter_context(contextlib.closing(segmenter.blocks(monitor))):
-            for sink in sinks:
+            for sink in sinks.values():
                 sink(block)
             summary.look_by_frame += block.looks.tolist()
             for i, mask in enumerate(block.result.masks):
@@ -219,8 +242,7 @@ def _write_results(
     scores = scorer.scores() if scorer and not job.clip.damage else None
     if job.sample:
         write_image(space.path(job.name(SAMPLE)), _strip(summary))
-    pictures = map(np.asarray, model.recipe.looks(model.params))
-    summary.looks = [thumbnail(x, 255 if x.dtype == np.uint8 else 1) for x in pictures]
+    summary.looks = look_pictures(model)
     summary.curves["Foreground share by frame"] = {"share": np.array(areas)}
     looks = max(len(summary.looks), max(summary.look_by_frame) + 1)
     summary.record = {"frames": len(areas), **summary.record, "looks": looks, "scores": scores}

@@ -33,3 +33,13 @@ def unfused(function: Callable[..., T], *arrays: Any) -> T:
     results = traced.eval_shape(*arrays)
     never = lambda *_: jax.tree.map(jnp.zeros_like, results)  # noqa: E731
     return jax.lax.cond(jax.lax.optimization_barrier(True), traced, never, *arrays)
+
+
+def joined(*arrays: jax.Array) -> jax.Array:
+    """`jnp.concatenate` along the first axis. What is fused into a concatenation on a CPU may not vectorise."""
+    return unfused(jnp.concatenate, list(arrays))
+
+
+def transposed(matrix: jax.Array) -> jax.Array:
+    """`matrix.T`, done here and once. XLA would otherwise give other arrays an odd layout, and copy them to suit."""
+    return unfused(lambda x: x.T.ravel(), matrix).reshape(matrix.shape[::-1])

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from types import EllipsisType
 from typing import NamedTuple
 
 import jax
@@ -13,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from jbgs.errors import InputError
 from jbgs.io.clip import Clip, Origin
 from jbgs.io.levels import Levels, to_rgb8
-from jbgs.method import Frame, Frames
+from jbgs.method import Frame, Frames, Segmentation
 from jbgs.model import Model, apply
 from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.pixels import to_bytes
@@ -49,6 +50,16 @@ class Block(NamedTuple):
     looks: Int[np.ndarray, " frame"]
 
 
+def selected(segmentation: Segmentation, region: Region | None, outputs: tuple[str, ...]) -> dict[str, Array]:
+    """The named fields of `Result`, and `looks`, with nothing marked outside the region."""
+    background, noise, score, mask, look = segmentation
+    if region is not None:
+        inside = jnp.broadcast_to(region, mask.shape)
+        score, mask = jnp.where(inside, score, 0), mask & inside
+    every = {"backgrounds": to_bytes(background), "masks": mask, "noise": noise, "scores": score}
+    return {name: every[name] for name in outputs} | {"looks": jnp.asarray(look)}
+
+
 _apply = jax.jit(apply)
 """So that programs for different outputs share one trace."""
 
@@ -60,17 +71,13 @@ def infer(
     """The named fields of `Result`, and `looks`, on the device. The other fields are not computed."""
 
     def piece(frames: Frames) -> dict[str, Array]:
-        background, noise, score, mask, look = _apply(model, frames)
-        if region is not None:
-            score, mask = jnp.where(region[None], score, 0), mask & region[None]
-        every = {"backgrounds": to_bytes(background), "masks": mask, "noise": noise, "scores": score}
-        return {name: every[name] for name in outputs} | {"looks": jnp.asarray(look)}
+        return selected(_apply(model, frames), region, outputs)
 
     results = jax.lax.map(piece, frames.reshape(-1, largest_divisor(len(frames), micro_batch), *frames.shape[1:]))
     return {name: x.reshape(-1, *x.shape[2:]) for name, x in results.items()}
 
 
-def _on_host(results: dict[str, Array], frames: int | slice) -> Result:
+def on_host(results: dict[str, Array], frames: int | slice | EllipsisType) -> Result:
     return Result._make(np.asarray(results[name])[frames] if name in results else None for name in Result._fields)
 
 
@@ -78,7 +85,7 @@ def segment_frame(
     model: Model, frame: Frame, region: Region | None, outputs: tuple[str, ...] = Result._fields
 ) -> Result:
     """The named results of one frame."""
-    return _on_host(infer(model, frame[None], region, micro_batch=1, outputs=outputs), 0)
+    return on_host(infer(model, frame[None], region, micro_batch=1, outputs=outputs), 0)
 
 
 def probe(model: Model, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
@@ -136,7 +143,7 @@ class Segmenter:
 
     def shown(self, frame: Frame) -> Result:
         """For a few frames only: those of `SHOWN` that are not computed for the clip."""
-        return _on_host(self.compile(SHOWN.difference(self.outputs))(self._placed, frame[None], self.region), 0)
+        return on_host(self.compile(SHOWN.difference(self.outputs))(self._placed, frame[None], self.region), 0)
 
     def _filled(self, frames: Sequence[Frame]) -> np.ndarray:
         """A short block is filled up, so that one program serves all."""
@@ -146,7 +153,7 @@ class Segmenter:
 
     def _probe(self, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
         parts = batched(frames, self._length)
-        results = [_on_host(self.compile()(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
+        results = [on_host(self.compile()(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
         if "backgrounds" in self.outputs:
             backgrounds = np.concatenate([x.backgrounds for x in results])
         else:
@@ -178,7 +185,7 @@ class Segmenter:
         def compute(item: tuple[tuple[Origin, ...], np.ndarray]) -> Block:
             origins, frames = item
             results, real = program(self._placed, frames, self.region), slice(len(origins))
-            return Block(origins, frames[real], _on_host(results, real), np.asarray(results["looks"])[real])
+            return Block(origins, frames[real], on_host(results, real), np.asarray(results["looks"])[real])
 
         with monitor.stage("infer", self.clip.count) as report:
             for block in map_ahead(compute, read_ahead(self._decoded()), self._threads):

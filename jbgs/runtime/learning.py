@@ -55,11 +55,15 @@ class ClipRecording:
         return read_ahead((number, to_rgb8(frame, self.levels)) for number, frame in self.clip.take(numbers))
 
 
-def check_learnable(clip: Clip, recipe: Method, options: TrainingOptions) -> None:
-    """Refuse, before any work, what cannot be learnt from."""
+def check_sides(clip: Clip) -> None:
     height, width = clip.size
     if min(height, width) < MIN_SIDE:
         raise InputError(f"{clip.name}: frames of {width}×{height} are under {MIN_SIDE} pixels a side")
+
+
+def check_learnable(clip: Clip, recipe: Method, options: TrainingOptions) -> None:
+    """Refuse, before any work, what cannot be learnt from."""
+    check_sides(clip)
     if picture := options.background:
         if not recipe.takes_background:
             raise InputError(f"{picture.name}: this method cannot use a picture of the background, though `fast` can")
