@@ -185,7 +185,9 @@ def test_a_tail_that_comes_off_the_mask_now_and_then_is_no_object():
 def test_a_small_object_that_goes_into_a_large_one_ends():
     masks = (draw([(50, 45), (max(140 - 3 * i, 50), 45)], [15 + i % 2, 6]) for i in range(100))
     moments = list(objects.track(masks))
-    assert [len(moments[i].objects) for i in (5, 40, 99)] == [2, 2, 1]
+    assert [len(moments[i].objects) for i in (5, 30, 45, 99)] == [2, 2, 1, 1]
+    # Out of sight, it keeps its identity for the two seconds of a gap.
+    assert [moment.frame for moment in moments if moment.ended] == [pytest.approx(78, abs=3)]
 
 
 def test_a_walker_beside_a_parked_bus_is_an_object():

@@ -123,7 +123,8 @@ class Tracker:
         ended = self._age(passed) if len(self._tracks) else ()
         runs, blobs = find_blobs(mask, self._rules.min_area)
         self._clutter.add(self._follow(runs, blobs, passed)["area"] if len(blobs) else blobs["area"])
-        seen = self._tracks[self._tracks["unseen"] == 0]
+        # An object that adds nothing to a blob for long keeps its identity, but cannot be said to be seen.
+        seen = self._tracks[(self._tracks["unseen"] == 0) & (self._tracks["hidden"] <= self.delay)]
         self._held.append((Moment(frame, seconds, (), ended), seen["serial"], seen["last"]))
         return [self._release()] if len(self._held) > self.delay else []
 
