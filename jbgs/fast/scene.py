@@ -134,7 +134,8 @@ def working_picture(frame: Shaped[Array, "height width 3"], config: Survey) -> F
     scale = 1 / factor / (255 if frame.dtype == jnp.uint8 else 1)
     rows = rows if frame.dtype == jnp.uint8 else to_unit(rows)
     lines = unfused(lambda x: scale * functools.reduce(jnp.add, (jnp.float32(x[:, i]) for i in range(factor))), rows)
-    return resize(transposed(lines.reshape(-1, 3)).reshape(3, -1, width), size)
+    planes = transposed(lines.reshape(-1, width, 3), (2, 0, 1))
+    return resize(planes, size)
 
 
 def warp(

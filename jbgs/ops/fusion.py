@@ -20,6 +20,11 @@ def quick_compilation(runs_often: bool = True) -> dict[str, Any]:
     return emitters | {"xla_backend_optimization_level": int(runs_often)}
 
 
+def joined(*arrays: jax.Array) -> jax.Array:
+    """`jnp.concatenate` along the first axis. What is fused into a concatenation on a CPU may not vectorise."""
+    return unfused(jnp.concatenate, list(arrays))
+
+
 def unfused(function: Callable[..., T], *arrays: Any) -> T:
     """`function(*arrays)`, with its inputs and its results stored in memory on a CPU.
 
@@ -35,11 +40,6 @@ def unfused(function: Callable[..., T], *arrays: Any) -> T:
     return jax.lax.cond(jax.lax.optimization_barrier(True), traced, never, *arrays)
 
 
-def joined(*arrays: jax.Array) -> jax.Array:
-    """`jnp.concatenate` along the first axis. What is fused into a concatenation on a CPU may not vectorise."""
-    return unfused(jnp.concatenate, list(arrays))
-
-
-def transposed(matrix: jax.Array) -> jax.Array:
-    """`matrix.T`, done here and once. XLA would otherwise give other arrays an odd layout, and copy them to suit."""
-    return unfused(lambda x: x.T.ravel(), matrix).reshape(matrix.shape[::-1])
+def transposed(array: jax.Array, axes: tuple[int, ...]) -> jax.Array:
+    """`array.transpose(axes)`, done once. Left to itself, XLA does it again for each reader."""
+    return unfused(lambda x: x.transpose(axes).ravel(), array).reshape([array.shape[i] for i in axes])

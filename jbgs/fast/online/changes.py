@@ -56,7 +56,7 @@ def _anchor(state: State) -> State:
     maps, tree = jax.tree.flatten((state.memory[1:], state.watch))
     planes, is_old = _moved(jnp.concatenate([x.reshape(-1, *x.shape[-2:]) for x in maps]), drift)
     parts = jnp.split(planes, np.cumsum([x.size // is_old.size for x in maps])[:-1])
-    kept, watched = tree.unflatten(part.reshape(x.shape) for part, x in zip(parts, maps, strict=True))
+    kept, watched = jax.tree.unflatten(tree, [part.reshape(x.shape) for part, x in zip(parts, maps, strict=True)])
     kept = memory.Memory(fine[6:], *kept)
     return state._replace(
         look=Look.of(plate, state.look.sharp),

@@ -4,7 +4,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Bool, Int, Shaped
 
 from jbgs.fast.colour import Gain, expose
 from jbgs.fast.detail import BLOCK, Blocks, blocks_of
@@ -36,7 +36,7 @@ def enlarged(plate: Prior, size: Size) -> Sharp:
     deviations = jnp.full((2, *size), round(255 * _FIRST_NOISE**0.5), jnp.uint8)
     # One colour at a time. Each step reserves room for this, and past 32 MB glibc maps that anew for every frame.
     planes = jax.lax.map(lambda plane: to_bytes(resize(plane, size)), plate[:3])
-    colours = transposed(planes.reshape(3, -1)).reshape(*size, 3)
+    colours = transposed(planes, (1, 2, 0))
     return Sharp(colours, deviations, jnp.full(blocks_of(size), _UNSEEN, jnp.float32))
 
 
@@ -62,9 +62,7 @@ def learn(
 
     # One row of each block stands for its noise.
     rows = jnp.minimum(jnp.arange(blocks[0]) * BLOCK + turn % BLOCK, height - 1)
-    seen, known = (
-        to_unit(transposed(x.reshape(height, -1)[rows].reshape(-1, 3))).reshape(3, -1, width) for x in (frame, colours)
-    )
+    seen, known = (to_unit(transposed(x[rows], (2, 0, 1))) for x in (frame, colours))
     squares = resize(squared(seen - jnp.minimum(expose(known, gain), 1)), blocks)
     variance = to_unit(deviations[:, ::BLOCK, ::BLOCK]) ** 4
     variance += (~is_new * rate)[None] * (jnp.minimum(squares, 4 * variance + 1e-5) - variance)
