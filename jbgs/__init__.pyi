@@ -43,11 +43,11 @@ from .fast.decision import Decision as Decision
 from .fast.recipe import FAST as FAST
 from .fast.recipe import Fast as Fast
 from .fast.scene import Survey as Survey
-from .io.clip import open_clip as open_clip
 from .io.dfs_state import load_state as load_state
 from .io.dfs_state import save_state as save_state
 from .io.models import load_model as load_model
 from .io.models import save_model as save_model
+from .io.opening import open_clip as open_clip
 from .method import Context as Context
 from .method import Device as Device
 from .method import Method as Method

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from jbgs.errors import InputError
 from jbgs.fast.recipe import FAST
-from jbgs.io.clip import Clip, Source, open_clip
+from jbgs.io.clip import Clip
 from jbgs.io.damage import notices
 from jbgs.io.levels import to_rgb8
+from jbgs.io.opening import Source, open_clip
 from jbgs.io.pictures import check_frame
 from jbgs.method import Method
 from jbgs.model import Model

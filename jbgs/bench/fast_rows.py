@@ -12,8 +12,8 @@ import jbgs
 from jbgs.bench import subtractors
 from jbgs.bench.measuring import Row, frame_of, peak_bytes, timed, trace
 from jbgs.datasets.synthetic import street
-from jbgs.io.clip import Source
 from jbgs.io.levels import BYTES, to_rgb8
+from jbgs.io.opening import Source
 from jbgs.method import Size
 from jbgs.runtime import devices
 from jbgs.runtime.inference import Segmenter

@@ -9,10 +9,10 @@ import av
 import numpy as np
 
 from jbgs.datasets.synthetic import street
-from jbgs.io.clip import open_clip
 from jbgs.io.encoding import VideoWriter
 from jbgs.io.images import write_image
 from jbgs.io.levels import find_levels, to_rgb8
+from jbgs.io.opening import open_clip
 from jbgs.method import Frame, Size
 
 _LOOP = 20

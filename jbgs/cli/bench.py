@@ -13,7 +13,7 @@ from jbgs.cli.console import print_table
 from jbgs.cli.process import say
 from jbgs.errors import InputError
 from jbgs.evaluation.formats import FORMATS, Table
-from jbgs.io.clip import open_clip
+from jbgs.io.opening import open_clip
 
 _OPTIONS = "size", "batch", "precision", "video", "large_video", "peers"
 _CHECK_SECONDS = 590

@@ -10,8 +10,9 @@ from jbgs.datasets.synthetic import photon_scene, street
 from jbgs.datasets.truth import Truth
 from jbgs.evaluation.scoring import Tally, score_folder
 from jbgs.fast.recipe import FAST
-from jbgs.io.clip import Clip, open_clip
+from jbgs.io.clip import Clip
 from jbgs.io.images import read_image, write_image
+from jbgs.io.opening import open_clip
 from jbgs.io.workspace import Workspace
 from jbgs.jobs.lifecycle import run_job
 from jbgs.jobs.poisson import PoissonJob

@@ -82,7 +82,7 @@ def training_recipe(recipe: "Method", arguments: argparse.Namespace) -> "Method"
 def training_options(arguments: argparse.Namespace, seed: int) -> "TrainingOptions":
     import jax
 
-    from jbgs.io.clip import open_clip
+    from jbgs.io.opening import open_clip
     from jbgs.runtime.trainer import TrainingOptions
 
     levels, background = getattr(arguments, "levels", None), getattr(arguments, "background", None)

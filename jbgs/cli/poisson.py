@@ -8,7 +8,7 @@ from jbgs import dfs
 from jbgs.cli import READING_OPTIONS
 from jbgs.cli.console import announce
 from jbgs.cli.recordings import run_recordings, run_with_progress, tracking
-from jbgs.io.clip import open_clip
+from jbgs.io.opening import open_clip
 from jbgs.jobs.poisson import PoissonJob
 from jbgs.settings import override, parse_changes
 

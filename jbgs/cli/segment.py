@@ -15,8 +15,9 @@ from jbgs.datasets.truth import Truth
 from jbgs.errors import InputError
 from jbgs.evaluation.scoring import Tally
 from jbgs.io.addresses import Address
-from jbgs.io.clip import Clip, open_clip
+from jbgs.io.clip import Clip
 from jbgs.io.models import load_model
+from jbgs.io.opening import open_clip
 from jbgs.jobs.segment import SegmentJob
 from jbgs.method import Method
 from jbgs.model import Model, adjusted

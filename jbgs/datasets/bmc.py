@@ -6,8 +6,8 @@ from pathlib import Path
 
 from jbgs.datasets.truth import label_places, truth_of_files
 from jbgs.datasets.video import Dataset, Footage, Video, find_folders
-from jbgs.io.clip import clip_of_images, open_clip
 from jbgs.io.folders import numbered_images
+from jbgs.io.opening import clip_of_images, open_clip
 
 
 def _open(folder: Path) -> Footage:

@@ -9,8 +9,8 @@ from pathlib import Path
 from jbgs.datasets.truth import Truth, label_places, truth_of_files
 from jbgs.datasets.video import Dataset, Footage, Video, find_folders
 from jbgs.errors import InputError
-from jbgs.io.clip import clip_of_images
 from jbgs.io.folders import numbered_images
+from jbgs.io.opening import clip_of_images
 from jbgs.io.parts import reading
 
 

@@ -16,7 +16,7 @@ from jbgs import metrics
 from jbgs.datasets.truth import Truth
 from jbgs.datasets.video import Dataset, Footage, Video, stamp
 from jbgs.errors import InputError
-from jbgs.io.clip import open_clip
+from jbgs.io.opening import open_clip
 from jbgs.io.parts import reading
 from jbgs.io.stacks import NpyWriter
 

@@ -10,9 +10,10 @@ from jbgs import metrics
 from jbgs.datasets.labels import Labels
 from jbgs.datasets.truth import label_places, truth_of_files
 from jbgs.datasets.video import Dataset, Footage, Video, find_folders
-from jbgs.io.clip import check_frame, clip_of_images
 from jbgs.io.folders import numbered_images
 from jbgs.io.images import read_image
+from jbgs.io.opening import clip_of_images
+from jbgs.io.pictures import check_frame
 
 _FIXED_CAMERA = "ISI", "ICA", "IOC", "IIL", "IMB", "IBS", "OCL", "ORA", "OSN", "OSU"
 

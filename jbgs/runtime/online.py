@@ -9,8 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jbgs.errors import InputError
-from jbgs.io.clip import Clip, open_clip
+from jbgs.io.clip import Clip
 from jbgs.io.levels import Levels, find_levels, to_rgb8
+from jbgs.io.opening import open_clip
 from jbgs.method import Frame, Method, Online
 from jbgs.model import Model
 from jbgs.ops.fusion import quick_compilation
