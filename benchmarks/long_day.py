@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import functools
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -36,44 +37,55 @@ def _ground(seed: int) -> Image:
 
 @functools.cache
 def _constants() -> tuple[np.ndarray, np.ndarray]:
-    """A long strip of cloud, and noise to cut from."""
+    """A long strip of cloud, and noise in grey levels to cut from."""
     rng = np.random.default_rng(0)
     waves = (np.sin(np.arange(4000) / rng.uniform(15, 70) + Y[:, :1] / rng.uniform(20, 60) + k) for k in range(5))
-    return 1 - 0.45 / (1 + np.exp(-2 * sum(waves))), rng.normal(0, 2 / 255, (4000, SIZE[1], 3)).astype(np.float32)
+    cloud = np.dstack([1 - 0.45 / (1 + np.exp(-2 * sum(waves)))] * 3)
+    return cloud.astype(np.float32), rng.normal(0, 2, (4000, SIZE[1], 3)).astype(np.float32)
 
 
-def people(index: int) -> list[tuple[Bool[np.ndarray, "height width"], np.ndarray]]:
-    """The masks and colours of heads, bodies and legs. One of the two stands for a minute in every four."""
-    parts = []
+@functools.lru_cache(maxsize=8)
+def _walker(who: int, lap: int) -> tuple[float, np.ndarray]:
+    """The row that someone walks along, and the colours of their legs, body and head."""
+    rng = np.random.default_rng([who, lap])
+    y, (coat, trousers) = rng.uniform(25, 95), rng.uniform(0, 1, (2, 3)) ** 2
+    return y, np.array([0.6 * trousers, coat, (0.3, 0.2, 0.15)])
+
+
+def people(index: int) -> Iterator[tuple[tuple[slice, slice], Bool[np.ndarray, "rows columns"], np.ndarray]]:
+    """The window, mask and colour of each part. One of the two stands for a minute in every four."""
     for who, clock in enumerate((index, index - min(max(index % 6000 - 3000, 0), 1500))):
         lap, across = divmod(clock * (0.9 + 0.4 * who) + 70 * who, 220)
-        rng = np.random.default_rng([who, int(lap)])
-        y, x, (coat, trousers) = rng.uniform(25, 95), across - 30, rng.uniform(0, 1, (2, 3)) ** 2
-        parts += [
-            (((Y - y - 12) / 11) ** 4 + ((X - x) / 4.5) ** 4 < 1, 0.6 * trousers),
-            (((Y - y + 4) / 11) ** 4 + ((X - x) / 6.5) ** 4 < 1, coat),
-            ((Y - y + 18) ** 2 + (X - x) ** 2 < 16, np.array([0.3, 0.2, 0.15])),
-        ]
-    return parts
+        (y, colours), x = _walker(who, int(lap)), across - 30
+        window = np.s_[int(y) - 23 : int(y) + 25, max(int(x) - 8, 0) : max(int(x) + 9, 0)]
+        rows, columns = Y[window[0], :1] - y, X[:1, window[1]] - x
+        yield window, ((rows - 12) / 11) ** 4 + (columns / 4.5) ** 4 < 1, colours[0]
+        yield window, ((rows + 4) / 11) ** 4 + (columns / 6.5) ** 4 < 1, colours[1]
+        yield window, (rows + 18) ** 2 + columns**2 < 16, colours[2]
+
+
+@functools.cache
+def _lamp(column: float, reach: float, ambient: float, colour: tuple[float, ...]) -> Image:
+    glow = np.exp(-((X - column) ** 2 + (Y - 60) ** 2) / reach**2)
+    return ambient + glow[..., None] * np.array(colour, np.float32)
 
 
 def _lit(image: Image, index: int, time: float) -> Image:
-    def glow(column: float, reach: float) -> np.ndarray:
-        return np.exp(-((X - column) ** 2 + (Y - 60) ** 2) / reach**2)[..., None]
-
     match period(time):
         case "dawn":
-            return image * (0.35 + 6.5 * time) * (1 + (1 - 10 * time) * np.array([0.15, 0, -0.1]))
+            light = (0.35 + 6.5 * time) * (1 + (1 - 10 * time) * np.array([0.15, 0, -0.1], np.float32))
+            return image * np.tile(light, (SIZE[1], 1))
         case "clouds":
-            return image * _constants()[0][:, index // 6 % 3800 :][:, : SIZE[1], None]
+            return image * _constants()[0][:, index // 6 % 3800 :][:, : SIZE[1]]
         case "sun patch":
-            return image * (0.75 + 0.5 * ((np.abs(X - 0.4 * Y - 700 * (time - 0.28)) < 18) & (Y > 25)))[..., None]
+            is_lit = (np.abs(X - 0.4 * Y - 700 * (time - 0.28)) < 18) & (Y > 25)
+            return image * np.dstack([0.75 + np.float32(0.5) * is_lit] * 3)
         case "dusk":
             return image * (1 - 8.5 * (time - 0.52))
         case "lamp":
-            return image * (0.3 + (index // 900 % 2) * glow(30, 60) * np.array([1, 0.8, 0.5]))
+            return image * (_lamp(30, 60, 0.3, (1, 0.8, 0.5)) if index // 900 % 2 else 0.3)
         case "infrared":
-            return np.repeat(image @ np.array([[0.7], [0.7], [-0.4]]) * (0.35 + 0.8 * glow(80, 70)), 3, axis=2)
+            return image @ np.array([[0.7] * 3, [0.7] * 3, [-0.4] * 3], np.float32) * _lamp(80, 70, 0.35, (0.8,) * 3)
     return image
 
 
@@ -86,23 +98,30 @@ def frame(index: int, time: float) -> UInt8[np.ndarray, "height width 3"]:
         if time < 0.3:
             image[8:24, 100:140], image[10:16, 108:130] = (0.6, 0.1, 0.1), 0.1
         image[98:114, np.s_[20:32] if time < 0.48 else np.s_[120:132]] = 0.1, 0.15, 0.5
-    for mask, colour in people(index):
-        image[mask] = colour
-    image = _lit(image, index, time) + _constants()[1][index * 977 % 3800 :][: SIZE[0]]
-    return np.rint(255 * image.clip(0, 1)).astype(np.uint8)
+    for window, mask, colour in people(index):
+        image[window][mask] = colour
+    levels = 255 * _lit(image, index, time) + _constants()[1][index * 977 % 3800 :][: SIZE[0]]
+    return np.rint(levels.clip(0, 255)).astype(np.uint8)
 
 
 def truth(index: int, time: float) -> Bool[np.ndarray, "height width"]:
-    return np.any([mask for mask, _ in people(index)], axis=0) & (period(time) not in ("no signal", "frozen"))
+    marked = np.zeros(SIZE, bool)
+    for window, mask, _ in people(index):
+        marked[window] |= mask
+    return marked & (period(time) not in ("no signal", "frozen"))
 
 
-def measure(name: str, times: Float[np.ndarray, " frame"], folder: Path) -> None:
-    video, out = folder / f"{name}.mp4", folder / name
+def write(video: Path, times: Float[np.ndarray, " frame"]) -> None:
     with contextlib.closing(VideoWriter(video, SIZE, RATE)) as writer:
         for index, time in enumerate(times.tolist()):
             if period(time) != "frozen":
                 latest = frame(index, time)
             writer.write(latest)
+
+
+def measure(name: str, times: Float[np.ndarray, " frame"], folder: Path) -> None:
+    video, out = folder / f"{name}.mp4", folder / name
+    write(video, times)
     seconds, peak = run_python("-m", "jbgs", "segment", video, "--out", out, "--no-backgrounds", cache=folder / "cache")
     counts = {key: np.zeros(2) for key in ("all", *PERIODS)}
     for index in range(0, len(times), max(len(times) // 5000, 1)):

@@ -1,10 +1,13 @@
 """`fast` on backgrounds that change: light, cuts, outages, and things that come or go."""
 
+import contextlib
+
 import numpy as np
 import pytest
 from support import COUNT, SIZE, backdrop, f_measure, staged, with_noise
 
 import jbgs
+from jbgs.io.encoding import VideoWriter
 
 ROWS, COLUMNS = np.mgrid[: SIZE[0], : SIZE[1]]
 WALK = [(4 + 9 * (i % 3), 7 * i % 50) for i in range(COUNT)]
@@ -37,6 +40,14 @@ def test_a_cut_to_another_camera_is_followed():
     frames, truth = staged(WALK)
     frames[LATE] = np.where(truth[LATE, ..., None], frames[LATE], backdrop(seed=30))
     assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.95
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_cut_that_is_too_brief_for_a_look_marks_nothing(length):
+    frames, truth = staged(WALK)
+    frames[20 : 20 + length], truth[20 : 20 + length] = backdrop(seed=30), False
+    masks = jbgs.segment(with_noise(frames)).masks
+    assert not masks[20 : 20 + length].any() and f_measure(masks, truth) > 0.95
 
 
 def test_someone_who_stands_through_a_whole_look_stays_foreground():
@@ -80,6 +91,43 @@ def test_equal_frames_of_footage_without_noise_are_not_frozen():
     assert f_measure(jbgs.segment(frames.astype(np.uint8)).masks, truth) > 0.95
 
 
+@pytest.mark.parametrize("lasting", [300, 2.6], ids=["one chapter", "several"])
+@pytest.mark.parametrize("is_frozen", [True, False], ids=["frozen", "asleep"])
+def test_a_freeze_in_h264_is_told_from_someone_who_keeps_still(tmp_path, is_frozen, lasting):
+    # Both stop for the same time, but only after the freeze has time gone on.
+    clock, pause = np.arange(200), np.s_[111:150]
+    clock[pause.stop :] -= 0 if is_frozen else 39
+    clock[pause] = 110
+    frames = staged([(4 + i // 10, abs(i % 96 - 48)) for i in clock.tolist()])[0]
+    with contextlib.closing(VideoWriter(tmp_path / "clip.mp4", SIZE, 25)) as writer:
+        for frame in frames:
+            writer.write(frame.astype(np.uint8))
+    masks = jbgs.segment(tmp_path / "clip.mp4", jbgs.override(jbgs.FAST, {"survey.lasting": lasting})).masks
+    assert masks[pause].any(axis=(1, 2)).tolist() == [not is_frozen] * 39
+    assert masks[:105].any(axis=(1, 2)).all() and masks[150:].any(axis=(1, 2)).all()
+
+
+def test_a_freeze_without_end_is_known_where_leaves_stop_too():
+    frames, truth = staged([(14, 5 * i % 50) for i in range(COUNT)], side=(8, 6))
+    is_leaf = (ROWS // 4 % 2 == 0) & (COLUMNS // 4 % 2 == 0)
+    frames[:, is_leaf] = with_noise(frames[:, is_leaf], 5)
+    frames[20:] = frames[20]
+    masks = jbgs.segment(frames.astype(np.uint8)).masks
+    assert not masks[20:].any() and f_measure(masks[:20], truth[:20]) > 0.9
+
+
+def test_three_photographs_give_a_clean_plate_where_only_one_shows_it():
+    frames, truth = staged([(14, 10), (16, 12), (14, 44)])
+    frames[1, truth[1]] = 20, 30, 230
+    result = jbgs.segment(with_noise(frames))
+    assert f_measure(result.masks, truth) > 0.95 and np.abs(result.backgrounds - backdrop()).mean() < 2
+
+
+def test_someone_who_moves_by_less_than_their_own_width_is_marked_whole():
+    frames, truth = staged([(14, 20 + i // 5) for i in range(COUNT)])
+    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
+
+
 @pytest.mark.parametrize("order", [1, -1], ids=["leaves", "arrives"])
 def test_what_covers_a_place_for_nearly_the_whole_clip_is_foreground_and_leaves_no_ghost(order):
     frames, truth = staged(([(15, 10)] * 37 + [(15, 30), (15, 45), None])[::order], colour=30)
@@ -113,3 +161,10 @@ def test_a_shaking_camera_follows_a_change_of_light():
     frames[truth] = 235, 40, 30
     frames[LATE] = lamp(frames[LATE])
     assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
+
+
+def test_a_camera_that_keeps_someone_in_the_middle_is_seen_to_pan():
+    world, truth = backdrop((SIZE[0], 150)), staged([(12, 24)] * COUNT, side=(24, 16))[1]
+    frames = np.stack([world[:, 2 * i :][:, : SIZE[1]] for i in range(COUNT)])
+    frames = np.where(truth[..., None], backdrop(seed=20) * [1.2, 0.3, 0.2], frames)
+    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.85

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jbgs.fast import registration
-from jbgs.fast.colour import DARK, Gain, expose, expose_like, exposure_gain
+from jbgs.fast.colour import DARK, Gain, expose, expose_like, exposure_gain, gain_weights, opponent
 from jbgs.fast.plate import UNKNOWN, Prior
 from jbgs.fast.scene import Picture, Scene, Small, Survey, coarse, warp
 from jbgs.fast.smear import smear_like
 from jbgs.method import Size
 from jbgs.ops.fusion import joined
-from jbgs.ops.resample import Homography, blur, coordinates, nearest, resize
+from jbgs.ops.resample import Homography, blur, coordinates, gradient, nearest, resize
 
 _UNKNOWN_NOISE = 0.06
 _CLOSE = 0.02
@@ -21,6 +21,8 @@ _CLOSE = 0.02
 _GAIN_COST = 0.3
 """Of two looks that fit, the one under more similar light has the right noise and clipping."""
 _SWITCH_COST = 0.2
+_SHADING_REACH = 2.0
+"""In pairs of cells."""
 
 
 class Expectation(NamedTuple):
@@ -50,28 +52,46 @@ def exposed(
     return Expectation(*under_gain(picture, prior, gain), gain, plate, jnp.int32(look))
 
 
-def misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array, Array]:
-    """For each look: how badly it fits at each place, how badly in all, and its gain."""
+def _local_misfits(small: Small, plates: Float[Array, "look 3 rows columns"]) -> Float[Array, "look rows columns"]:
+    red, green, blue = jnp.unstack(jnp.clip(plates, 0, 1) - small[None], axis=1)
+    return jnp.log(1 + (red**2 + green**2 + blue**2) / (3 * _CLOSE**2))
+
+
+def misfits(small: Small, thumbnails: Float[Array, "look 3 rows columns"]) -> tuple[Array, Array]:
+    """For each look: its gain, and how badly it fits."""
     gains = jax.vmap(exposure_gain, (None, 0))(small[:, ::2, ::2], thumbnails[..., ::2, ::2])
-    red, green, blue = jnp.unstack(jnp.clip(expose(thumbnails, gains), 0, 1) - small[None], axis=1)
-    local = jnp.log(1 + (red**2 + green**2 + blue**2) / (3 * _CLOSE**2))
-    return local, local.mean(axis=(1, 2)) + _GAIN_COST * jnp.abs(jnp.log(gains)).mean(axis=(1, 2, 3)), gains
+    local = _local_misfits(small, expose(thumbnails, gains))
+    return gains, local.mean(axis=(1, 2)) + _GAIN_COST * jnp.abs(jnp.log(gains)).mean(axis=(1, 2, 3))
+
+
+def _shading(
+    small: Small, plates: Float[Array, "look 3 rows columns"], changed: Bool[Array, "rows columns"]
+) -> Float[Array, "look 1 rows columns"]:
+    """The smooth gain from each plate to the picture, judged where edges agree and mostly where nothing changed."""
+    logs = jnp.log(jnp.maximum(opponent(jnp.concatenate([small[None], plates])[..., ::2, ::2])[0], 0) + DARK)
+    down, across = gradient(3 * logs)
+    weights = gain_weights(down[:1], across[:1], down[1:], across[1:]) * (1 - 0.9 * changed[None, ::2, ::2])
+    sums = blur(jnp.stack([weights * (logs[:1] - logs[1:]), weights]), _SHADING_REACH)
+    return resize(jnp.exp(sums[0] / sums[1]), (small.shape[1], small.shape[2]))[:, None]
 
 
 def _from_a_still_camera(scene: Scene, small: Small) -> tuple[Array, Array]:
     plates = jnp.asarray(scene.plates)
     if scene.thumbnails is None:
         return plates[0], jnp.int32(0)
-    local, total, gains = misfits(small, jnp.asarray(scene.thumbnails))
+    thumbnails = jnp.asarray(scene.thumbnails)
+    gains, total = misfits(small, thumbnails)
     look = total.argmin().astype(jnp.int32)
     if scene.changed is None:
         return plates[look], look
+    # Without this, the shadow of a cloud would pick a look that has something dark there.
+    gains *= _shading(small, expose(thumbnails, gains), jnp.asarray(scene.changed))
+    costs = blur(_local_misfits(small, expose(thumbnails, gains)), 1.5)
     others = (jnp.arange(len(plates)) != look)[:, None, None]
-    choice = jnp.where(scene.changed, (blur(local, 1.5) + _SWITCH_COST * others).argmin(axis=0), look)
-    relative = jnp.moveaxis((gains / gains[look][None])[:, :, 0, 0][choice], -1, 0)
-    size = plates.shape[2:]
-    prior = jnp.take_along_axis(plates, nearest(choice, size)[None, None], axis=0, mode="clip")[0]
-    return jnp.concatenate([expose(prior[:3], nearest(relative, size)), prior[3:]]), look
+    choice = jnp.where(scene.changed, (costs + _SWITCH_COST * others).argmin(axis=0), look)[None, None]
+    relative, size = jnp.take_along_axis(gains, choice, axis=0, mode="clip")[0] / gains[look], plates.shape[2:]
+    prior = jnp.take_along_axis(plates, nearest(choice, size), axis=0, mode="clip")[0]
+    return jnp.concatenate([expose(prior[:3], nearest(relative, size)), prior[3:5], plates[look, 5:]]), look
 
 
 def seen_through(plate: Float[Array, "6 rows columns"], homography: Homography, size: Size) -> Prior:

@@ -1,27 +1,29 @@
-"""Frames that do not show the scene: blank ones, a recorder's "no signal", static, and frozen ones."""
+"""Frames that do not show the scene: blank ones, a recorder's "no signal", static, frozen ones, and other scenes."""
 
-import itertools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jbgs.fast.colour import Gain
+from jbgs.fast.colour import DARK, Gain, expose
 from jbgs.fast.scene import Frozen, Picture, Small
 from jbgs.ops.order import median
+from jbgs.ops.resample import Image, blur, gradient
+from jbgs.ops.windows import box_mean
 
-_FLAT = 0.85
+FLAT = 0.85
 """The share of a blank frame that has one colour. The rest may be a caption."""
-_LEAST_RUN, _LEAST_SECONDS = 4, 0.5
-"""Shorter runs of equal frames come from a change of the frame rate."""
-_MOST_FROZEN = 16
+MOVED = 0.09
+"""A mean change of 3×3 cells above this is a movement, and not what compression does to a frozen picture."""
+_medians = jax.vmap(median)
 
 
-def flatness(small: Small) -> Float[Array, ""]:
-    """The share of a picture that has its commonest colour."""
-    values = small[:, ::2, ::2].reshape(3, -1)
-    return (jnp.abs(values - jax.vmap(median)(values)[:, None]).max(axis=0) < 0.015).mean()
+def flatness(pictures: Image, middle: Callable[[Any], Any] = _medians) -> Image:
+    """The share of each picture that has its commonest colour. `middle` takes medians along the last axis."""
+    values = pictures[..., ::2, ::2].reshape(*pictures.shape[:-2], -1)
+    return (abs(values - middle(values)[..., None]).max(axis=-2) < 0.015).mean(axis=-1)
 
 
 def _evenness(small: Small) -> Float[Array, ""]:
@@ -40,42 +42,19 @@ def _is_static(picture: Picture, small: Small, plate: Small) -> Bool[Array, ""]:
 def is_outage(picture: Picture, small: Small, plate: Small, gain: Gain, frozen: Frozen | None) -> Bool[Array, ""]:
     """Whether a frame is flat where its plate is not, or is static, a test pattern or a frozen picture."""
     unlike = (flatness(plate) < 0.5) | (jnp.abs(jnp.log(gain)).max() > 1.2)
-    blank = ((flatness(small) > _FLAT) & unlike) | _is_static(picture, small, plate)
+    blank = ((flatness(small) > FLAT) & unlike) | _is_static(picture, small, plate)
     blank |= (_evenness(small) > 0.7) & (_evenness(plate) < 0.3) & (small.std() > 0.25)
     if frozen is None:
         return blank
-    return blank | (jnp.abs(frozen.thumbnails - small[None]).mean(axis=(1, 2, 3)).min() < frozen.tolerance)
+    change = jnp.asarray(frozen.thumbnails) - small[None]
+    is_close = jnp.abs(change).mean(axis=(1, 2, 3)) < frozen.tolerance
+    return blank | (is_close & (jnp.abs(box_mean(change, 1)).max(axis=(1, 2, 3)) < MOVED)).any()
 
 
-def find_frozen(
-    thumbnails: Float[np.ndarray, "frame 3 rows columns"], seconds: Float[np.ndarray, " frame"]
-) -> tuple[Bool[np.ndarray, " frame"], Frozen | None]:
-    """Which frames only repeat a frozen picture, and those pictures.
-
-    Only a camera whose live frames always differ nearly everywhere can be known to be frozen. Footage without
-    noise repeats itself whenever nothing moves.
-    """
-    repeats, changes = np.zeros(len(thumbnails), bool), np.abs(np.diff(thumbnails, axis=0))
-    if len(changes) < 2 * _LEAST_RUN:
-        return repeats, None
-    noise = np.median(changes[:, 1].reshape(len(changes), -1), axis=1)
-    usual = np.quantile(noise, 0.8)
-    tolerance = 0.2 * usual
-    same = changes.mean(axis=(1, 2, 3)) < tolerance
-    if usual < 1e-4 or np.quantile(noise[~same], 0.1) < 2 * tolerance:
-        return repeats, None
-    pictures = []
-    for is_same, group in itertools.groupby(range(len(same)), same.__getitem__):
-        run = list(group)
-        if is_same and len(run) + 1 >= _LEAST_RUN and seconds[run[-1] + 1] - seconds[run[0]] >= _LEAST_SECONDS:
-            repeats[run[0] + 1 : run[-1] + 2] = True
-            pictures.append(thumbnails[run[-1]])
-    return repeats, Frozen(np.stack(pictures), np.asarray(tolerance, np.float32)) if pictures else None
-
-
-def join_frozen(parts: list[Frozen]) -> Frozen | None:
-    """Those of several chapters as one."""
-    if not parts:
-        return None
-    thumbnails = np.concatenate([part.thumbnails for part in parts])[:_MOST_FROZEN]
-    return Frozen(thumbnails, np.asarray(min(float(part.tolerance) for part in parts), np.float32))
+def is_elsewhere(small: Small, plate: Small, gain: Gain) -> Bool[Array, ""]:
+    """Whether a frame shows another scene, since no part of it has the plate's texture and little has its colour."""
+    expected = expose(plate, gain)
+    down, across = gradient(jnp.log(jnp.maximum(jnp.stack([small, expected]).mean(axis=1), 0) + DARK))
+    shared, energy = 2 * (down[0] * down[1] + across[0] * across[1]), (down**2 + across**2).sum(axis=0)
+    agreement, change = blur(jnp.stack([shared - 0.6 * (energy + 1e-4), jnp.abs(small - expected).max(axis=0)]), 3.0)
+    return ((agreement > 0).mean() < 0.01) & ((change < 0.04).mean() < 0.1)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jbgs.ops.resample import Homography, blur, coordinates, gradient, resize, sample, transform
@@ -15,6 +16,8 @@ _PERSPECTIVE_DAMPING = 1000.0, 100.0, 4.0, 2.0
 """At each scale. On coarse ones, perspective would fit moving objects, or stand in for a zoom."""
 _POINT_STRIDE = 2
 _THUMBNAIL_STRIDE = 4
+_CENTRE = 0.2
+"""The weight of a picture's centre, where a camera keeps what it follows, against that of its border."""
 
 
 class Features(NamedTuple):
@@ -36,6 +39,12 @@ def _zoom(frame_size: tuple[int, ...]) -> float:
     return min(_SIDE / max(frame_size), 1)
 
 
+def _outwards(size: tuple[int, ...]) -> Float[np.ndarray, "rows columns"]:
+    """Weights that rise towards the border, since what surrounds the rest is the background."""
+    down, across = (np.linspace(-1, 1, n, dtype=np.float32) ** 2 for n in size)
+    return _CENTRE + (1 - _CENTRE) * np.maximum(down[:, None], across)
+
+
 def features(image: Float[Array, "3 height width"], frame_size: tuple[int, int]) -> Features:
     """Of a frame, or of a plate that extends equally beyond a frame's sides."""
     zoom = _zoom(frame_size)
@@ -46,6 +55,7 @@ def features(image: Float[Array, "3 height width"], frame_size: tuple[int, int])
     rows, columns = (max(round(n * zoom), 4) for n in frame_size)
     top, left = (height - rows) // 2, (width - columns) // 2
     thumbnail = levels[1, top : top + rows, left : left + columns][1::_THUMBNAIL_STRIDE, 1::_THUMBNAIL_STRIDE]
+    thumbnail *= _outwards(thumbnail.shape)
     return Features(levels, thumbnail * jax.lax.rsqrt(jnp.sum(thumbnail**2) + 1e-6))
 
 
@@ -90,7 +100,7 @@ def align(frame: Features, view: Features, guess: Homography, iterations: int = 
         def iterate(_: int, homography: Homography) -> Homography:
             values, inside = sample(target[None], *transform(homography, rows, columns), unit)
             residual = values[0] - _thin(template)
-            weight = (inside / (1 + blur(residual**2, 1.5) / 0.25) ** 2).reshape(1, -1)
+            weight = (inside * _outwards(inside.shape) / (1 + blur(residual**2, 1.5) / 0.25) ** 2).reshape(1, -1)
             normal = jnp.matmul(jacobian * weight, jacobian.T, precision="highest")
             normal += jnp.diag(damping * (1e-3 * jnp.trace(normal) + 1e-3))
             step = jnp.linalg.solve(normal, (jacobian * weight * residual.reshape(1, -1)).sum(axis=1))
@@ -122,7 +132,8 @@ def fit(frame: Features, view: Features, homography: Homography) -> Float[Array,
     """The share of the frame's detail, where the views overlap, that the homography matches."""
     correlation, inside = matches(frame, view, homography)
     detail = inside & (matches(frame, frame, jnp.eye(3))[0] > 0.6)
-    return jnp.sum(detail & (correlation > 0.5)) / (jnp.sum(detail) + 0.02 * detail.size)
+    weights = _outwards(detail.shape) ** 2
+    return jnp.sum(weights * detail * (correlation > 0.5)) / jnp.sum(weights * (detail + 0.02))
 
 
 def distance(homography: Homography) -> tuple[Float[Array, ""], Float[Array, ""]]:
@@ -136,9 +147,11 @@ def find(frame: Features, other: Features) -> Homography:
 
 
 def camera_votes(frame: Features, other: Features, homography: Homography | None = None) -> tuple[Array, Array]:
-    """Of 36 parts of the picture: how many moved together between two frames, and how many stood still."""
+    """Of 36 parts of the picture: how many moved together between two frames, and how many outer ones stood still."""
     homography = find(frame, other) if homography is None else homography
     (moved, inside), (still, _) = matches(frame, other, homography), matches(frame, other, jnp.eye(3))
     wins = jnp.stack([(a > 0.6) & (a > b + 0.12) & inside for a, b in ((moved, still), (still, moved))])
     moved, still = resize(wins.astype(jnp.float32), (6, 6))
-    return jnp.sum((moved > 0.15) & (moved > 2 * still)), jnp.sum((still > 0.1) & (still > moved))
+    return jnp.sum((moved > 0.15) & (moved > 2 * still)), jnp.sum(
+        (still > 0.1) & (still > moved) & (_outwards((6, 6)) > 0.9)
+    )

@@ -77,8 +77,8 @@ class Frozen(NamedTuple):
     """Pictures on which the recording stood still."""
 
     thumbnails: Float[Either, "picture 3 rows columns"]
-    tolerance: Float[Either, ""]
-    """A mean difference below this is less than any live frame has."""
+    tolerance: Float[Either, " *picture"]
+    """A frame that differs from one by less than this, on average, repeats it."""
 
 
 class Scene(NamedTuple):

@@ -6,7 +6,7 @@ from jaxtyping import Array, Bool, Float, Shaped
 from jbgs.fast import decider, decision, detail
 from jbgs.fast.decision import Decision
 from jbgs.fast.expectation import Expectation, expected, relit
-from jbgs.fast.outages import is_outage
+from jbgs.fast.outages import is_elsewhere, is_outage
 from jbgs.fast.scene import Scene, Survey, coarse, working_picture
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
@@ -62,4 +62,5 @@ def segment_frame(
     small = resize(picture, coarse((picture.shape[1], picture.shape[2])))
     expectation = expected(scene, picture, small, survey)
     is_live = ~is_outage(picture, small, expectation.small, expectation.gain, scene.frozen)
+    is_live &= ~is_elsewhere(small, expectation.small, expectation.gain)
     return conclude(scene, frame, picture, expectation, decider.foreground(picture, expectation.prior), is_live, config)

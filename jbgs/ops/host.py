@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 
 from jbgs.ops.resample import box_filter, gaussian_filter, stretches, triangle_filter
 
@@ -57,7 +57,7 @@ def blur(image: Planes, sigma: float) -> Planes:
     return _smoothed(image, gaussian_filter, sigma)
 
 
-def box_mean(image: Planes, radius: int) -> Planes:
+def box_mean(image: Shaped[np.ndarray, "... height width"], radius: int) -> Planes:
     """Mean over the (2·radius + 1)² window around each pixel."""
     return _smoothed(image, box_filter, radius)
 

@@ -1,46 +1,30 @@
 """The survey of a whole recording, a chapter at a time."""
 
 import bisect
-import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
-from jaxtyping import Array, UInt8
 
 from jbgs.errors import InputError
-from jbgs.fast import outages
-from jbgs.fast.scene import Frozen, Scene, Survey, coarse, limited, working_picture
+from jbgs.fast.scene import Scene, Survey, coarse, limited
 from jbgs.fast.survey import judging, motion, steps, views
 from jbgs.fast.survey.bank import Bank
+from jbgs.fast.survey.freezes import Freezes
 from jbgs.fast.survey.grouping import group_by_look
-from jbgs.fast.survey.look import MOST_FRAMES, STILL, Look, Samples, survey_look, with_margins
+from jbgs.fast.survey.look import MOST_FRAMES, STILL, Look, survey_look, with_margins
 from jbgs.fast.survey.mending import follow_picture, remove_bystanders
+from jbgs.fast.survey.samples import Samples, as_frame, sample
 from jbgs.fast.survey.sharp import Shelf, sharp_plates, sharp_shapes
-from jbgs.fast.survey.steps import compiled
-from jbgs.method import Context, Frame, Recording, Size, check_enough_frames, evenly_spaced
+from jbgs.method import Context, Recording, Size, check_enough_frames, evenly_spaced
 from jbgs.ops.host import resize
-from jbgs.ops.pixels import to_bytes
 
 USUAL_RATE = 25.0
 """Frames a second, for input that does not say."""
 _MOST_LOOKS, _LEAST_LOOKS, _SHARP_MEMORY = 32, 8, 400 << 20
-
-
-@functools.partial(compiled, static="pixels")
-def _reduced(frame: UInt8[Array, "height width 3"], pixels: int) -> UInt8[Array, "3 rows columns"]:
-    return to_bytes(working_picture(frame, Survey(pixels=pixels)))
-
-
-def _sample(frame: Frame, config: Survey) -> tuple[np.ndarray, np.ndarray]:
-    size = limited((frame.shape[0], frame.shape[1]), config.pixels)
-    picture, small = np.full((4, *size), 255, np.uint8), np.ones((4, *coarse(size)), np.float32)
-    picture[:3] = np.moveaxis(frame, -1, 0) if size == frame.shape[:2] else _reduced(frame, config.pixels)
-    small[:3] = steps.shrink(picture[:3], coarse(size))
-    return picture, small
 
 
 def _schedule(clip: Recording, config: Survey) -> list[list[int]]:
@@ -59,7 +43,7 @@ def _chapters(
         for _, frames in itertools.groupby(clip.take(wanted), lambda item: bisect.bisect(starts, item[0])):
             rows = []
             for number, frame in frames:
-                rows.append((*_sample(frame, config), number))
+                rows.append((*sample(frame, config), number))
                 shelf.offer(number, frame)
                 report(number + 1)
             yield Samples(*map(np.stack, zip(*rows, strict=True)))
@@ -78,7 +62,7 @@ def _moving_scene(looks: list[Look], size: Size) -> Scene:
     plates = np.stack([with_margins(look.prior, margins) if look.view == STILL else look.prior for look in looks])
     names = [STILL - index if look.view == STILL else look.view for index, look in enumerate(looks)]
     distinct = list(dict.fromkeys(names))
-    firsts = (steps.as_frame(plates[names.index(name)]) for name in distinct)
+    firsts = (as_frame(plates[names.index(name)]) for name in distinct)
     features = jax.tree.map(lambda *parts: np.stack(parts), *(views.features_of(x, size) for x in firsts))
     if len(distinct) == len(looks):
         return Scene(plates, views=features)
@@ -100,8 +84,8 @@ class _Surveyor:
         self._size = limited(clip.size, config.pixels)
         self._needs_detail = config.detail and self._size != clip.size
         self._bank = Bank(config, max(_room(clip, self._needs_detail), config.looks))
-        self._camera, self._frozen = views.Views(), list[Frozen]()
-        self._empty = None if context.background is None else _sample(context.background, config)[0]
+        self._camera, self._freezes = views.Views(), Freezes(clip.rate or USUAL_RATE)
+        self._empty = None if context.background is None else sample(context.background, config)[0]
         self._is_followed, self._seen = False, 0
         self._schedule = _schedule(clip, config)
         first, *others = self._schedule
@@ -117,18 +101,28 @@ class _Surveyor:
             np.empty((count, n, *size), np.float32) for n, size in ((6, self._size), (3, coarse(self._size)))
         )
         sharp = sharp_shapes(count, self._clip.size) if self._needs_detail else None
-        frozen = outages.join_frozen(self._frozen)
+        frozen = self._freezes.frozen()
         scene = Scene(plates, thumbnails if count > 1 else None, changed=self._bank.changed, sharp=sharp, frozen=frozen)
         self._context.foresee(scene.as_params())
+
+    def _live(self, samples: Samples) -> Samples:
+        """Pauses are looked into with the last chapter, in one more reading of a few frames."""
+        spans = self._freezes.sure(samples.small[:, :3], samples.numbers)
+        if samples.numbers[0] >= self._schedule[-1][0]:
+            spans += self._freezes.confirm(self._thumbnails)
+        repeats = np.array([any(number in span for span in spans) for number in samples.numbers.tolist()])
+        return samples.pick(~repeats) if repeats.any() else samples
+
+    def _thumbnails(self, numbers: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        frames = self._clip.take([number for number in numbers if number < self._clip.count])
+        return ((number, sample(frame, self._config)[1][:3]) for number, frame in frames)
 
     def add(self, samples: Samples) -> None:
         """If no homography fits a camera that moves, it is taken to stand still."""
         config, looks = self._config, []
         self._seen += len(samples.numbers)
-        repeats, pictures = outages.find_frozen(samples.small[:, :3], samples.numbers / (self._clip.rate or USUAL_RATE))
-        if pictures:
-            samples = samples.pick(~repeats)
-            self._frozen.append(pictures)
+        if not len((samples := self._live(samples)).numbers):
+            return
         if config.registration and motion.camera_moves(samples.frames):
             self._bank.capacity = views.MOST_VIEWS + _MOST_LOOKS // 2
             for view, aligned in self._camera.aligned(samples):
@@ -151,7 +145,7 @@ class _Surveyor:
         looks = self._bank.looks
         is_moving = any(look.view != STILL for look in looks)
         scene = _moving_scene(looks, self._size) if is_moving else self._still_scene(looks)
-        return scene._replace(frozen=outages.join_frozen(self._frozen))
+        return scene._replace(frozen=self._freezes.frozen())
 
     def _still_scene(self, looks: list[Look]) -> Scene:
         if len(self._schedule) > 1:

@@ -6,7 +6,8 @@ import math
 import numpy as np
 from jaxtyping import Float, Int
 
-from jbgs.fast.survey.likeness import Logs, distance, is_flat, kinship, logs
+from jbgs.fast.outages import FLAT, flatness
+from jbgs.fast.survey.likeness import Logs, distance, kinship, logs
 from jbgs.method import evenly_spaced
 
 SAME_LOOK = 0.1
@@ -56,5 +57,7 @@ def group_by_look(small: Float[np.ndarray, "frame 4 rows columns"], most: int) -
         is_free[[centre, *members]] = False
     distances = np.stack([from_frame(centre) for centre in centres])
     nearest = distances.min(axis=0)
-    is_stray = (is_flat(pictures) & (nearest > radius)) | (nearest > max(_FAR, 3 * np.median(nearest)))
+    is_stray = ((flatness(small[:, :3], functools.partial(np.median, axis=-1)) > FLAT) & (nearest > radius)) | (
+        nearest > max(_FAR, 3 * np.median(nearest))
+    )
     return [np.flatnonzero((distances.argmin(axis=0) == look) & ~is_stray) for look in range(len(centres))]

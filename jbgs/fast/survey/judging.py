@@ -13,7 +13,8 @@ from jbgs.fast.expectation import under_gain
 from jbgs.fast.plate import UNKNOWN, Prior
 from jbgs.fast.scene import Survey
 from jbgs.fast.survey.exposure import Exposures, Gains
-from jbgs.fast.survey.steps import as_frame, compiled, shrink, side_by_side
+from jbgs.fast.survey.samples import Samples, as_frame, shrink
+from jbgs.fast.survey.steps import compiled, side_by_side
 from jbgs.method import Size
 from jbgs.ops.host import resize
 from jbgs.ops.pixels import to_unit
@@ -85,14 +86,9 @@ class _Layout:
         return pictures.swapaxes(2, 3) if self._turns else pictures
 
 
-def judge(
-    frames: UInt8[np.ndarray, "frame 4 height width"],
-    small: Float[np.ndarray, "frame 4 rows columns"],
-    prior: Float[np.ndarray, "6 height width"],
-    config: Survey,
-) -> Judgement:
-    """Of aligned frames. `small` is the frames at the coarse size."""
-    layout, cells = _Layout(frames.shape[2:]), small.shape[2:]
+def judge(samples: Samples, prior: Float[np.ndarray, "6 height width"], config: Survey) -> Judgement:
+    frames, small, _ = samples
+    layout, cells = _Layout(frames.shape[2:]), samples.cells
     gains = Exposures(small[:, :3]).against(resize(prior[:3], cells)) ** int(config.exposure)
     placed = jax.device_put(layout.sheet(prior[None]))
 
@@ -111,5 +107,5 @@ def judge(
 def judge_plate(plate: np.ndarray, prior: np.ndarray, config: Survey, cells: Size) -> tuple[np.ndarray, np.ndarray]:
     """The objects and the ghosts of one plate against another."""
     frame = as_frame(plate)[None]
-    objects, ghosts, _ = judge(frame, shrink(frame, cells), prior, config)
+    objects, ghosts, _ = judge(Samples(frame, shrink(frame, cells), np.zeros(1, int)), prior, config)
     return objects[0], ghosts[0]

@@ -39,9 +39,3 @@ def kinship(a: Logs, b: Logs) -> tuple[float, float]:
     unchanged = (agreement > 0.7) & (np.abs(a - b).max(axis=0) < 0.08)
     total = np.nansum(weights) + 1e-6
     return float(np.nansum(weights * agreement) / total), float(np.nansum(weights * unchanged) / total)
-
-
-def is_flat(pictures: Logs) -> np.ndarray:
-    """Whether nearly all of each picture has one colour."""
-    colours = np.exp(pictures).reshape(*pictures.shape[:-2], -1)
-    return quantile(np.abs(colours - quantile(colours, 0.5)).max(axis=-2), 0.85)[..., 0] < 0.015

@@ -1,18 +1,19 @@
 """One look's plate: voted for, then cleaned with the decider's help."""
 
 import dataclasses
-import functools
-from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, Int
 
 from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.scene import Survey
-from jbgs.fast.survey import ghosts, likeness, steps
+from jbgs.fast.survey import duels, ghosts, likeness
+from jbgs.fast.survey.cores import without_cores
+from jbgs.fast.survey.exposure import Gains
 from jbgs.fast.survey.judging import judge
-from jbgs.fast.survey.means import still_background
-from jbgs.fast.survey.votes import vote
+from jbgs.fast.survey.means import Clear, still_background
+from jbgs.fast.survey.samples import Samples, as_frame, shrink
+from jbgs.fast.survey.votes import Votes, vote
 from jbgs.method import Size, evenly_spaced
 from jbgs.ops.host import local_max, resize
 
@@ -25,23 +26,6 @@ _FALLBACK = 1e-4
 """The weight of the votes, which decide a place that the decider never finds clear."""
 Margins = Int[np.ndarray, "2 2"]
 """Above and below, and left and right."""
-
-
-class Samples(NamedTuple):
-    """Surveyed frames of one view, in order of time."""
-
-    frames: UInt8[np.ndarray, "frame 4 height width"]
-    """The fourth channel is 255 where a frame covers the scene, and else 0."""
-    small: Float[np.ndarray, "frame 4 rows columns"]
-    numbers: Int[np.ndarray, " frame"]
-    """In the clip."""
-
-    @property
-    def cells(self) -> Size:
-        return self.small.shape[2], self.small.shape[3]
-
-    def pick(self, indices: np.ndarray | list[int]) -> "Samples":
-        return Samples(*(x[indices] for x in self))
 
 
 @dataclasses.dataclass
@@ -59,29 +43,42 @@ class Look:
         return self.clear.shape[1], self.clear.shape[2]
 
     def small(self) -> Float[np.ndarray, "4 rows columns"]:
-        return steps.shrink(steps.as_frame(self.prior), self.cells)
+        return shrink(as_frame(self.prior), self.cells)
 
     def logs(self) -> likeness.Logs:
         return likeness.logs(self.small())
 
 
-def _cleaned(samples: Samples, config: Survey) -> tuple[np.ndarray, ...]:
-    """A plate, and each frame's gain and weights."""
-    frames, small, _ = samples
-    plate = functools.partial(still_background, frames, small)
-    gains, votes = vote(small, config.voting)
-    prior, clear, allowed = plate(gains, votes), votes, np.ones_like(votes)
-    for _ in range(_ROUNDS if config.cleaning else 0):
-        judged = judge(frames, small, prior, config)
-        gains, unmarked = judged.gain, (1 - local_max(4 * judged.objects).clip(0, 1)) ** 2 + _FALLBACK * votes
-        if found := ghosts.suspects(judged, small[:, :3], resize(prior[:3], samples.cells)):
-            trial = plate(gains, (unmarked + _FALLBACK) * allowed * ghosts.only_witnesses(found, votes.shape))
-            found = ghosts.confirmed(found, prior, trial, config)
+def _cleaned(samples: Samples, votes: Votes, prior: np.ndarray, config: Survey) -> tuple[np.ndarray, Gains, Clear]:
+    """A plate without what the decider marks in the frames, and without its own ghosts."""
+    allowed = np.ones_like(votes)
+    for _ in range(_ROUNDS):
+        judged = judge(samples, prior, config)
+        unmarked = (1 - local_max(4 * judged.objects).clip(0, 1)) ** 2 + _FALLBACK * votes
+        if found := ghosts.suspects(judged, samples.small[:, :3], resize(prior[:3], samples.cells)):
+            witnessed = (unmarked + _FALLBACK) * allowed * ghosts.only_witnesses(found, votes.shape)
+            found = ghosts.confirmed(found, prior, still_background(samples, judged.gain, witnessed), config)
         allowed *= ghosts.only_witnesses(found, votes.shape)
         clear = (unmarked + np.float32(_FALLBACK) * (allowed.min(axis=0) < 1)) * allowed
-        prior = plate(gains, clear)
+        prior = still_background(samples, judged.gain, clear)
         if not found:
             break
+    return prior, judged.gain, clear
+
+
+def _plate(samples: Samples, config: Survey) -> tuple[np.ndarray, Gains, Clear]:
+    """With each frame's gain and weights."""
+    gains, votes = vote(samples.small, config.voting)
+    prior = still_background(samples, gains, votes)
+    if not config.cleaning:
+        return prior, gains, votes
+    if (places := duels.open_places(samples, gains, prior, config)).any():
+        votes = duels.settled(samples, places, votes, prior, config)
+        prior = still_background(samples, gains, votes)
+    prior, gains, clear = _cleaned(samples, votes, prior, config)
+    if places.any() and len(votes) > duels.RIVALS:
+        prior, cores = without_cores(samples, places, prior, config)
+        clear *= ~cores
     return prior, gains, clear
 
 
@@ -103,6 +100,6 @@ def survey_look(samples: Samples, members: Int[np.ndarray, " member"], config: S
     reached = small[:, 3].max(axis=0) > 0
     cells = np.array([(line.argmax(), line[::-1].argmax()) for line in (reached.any(axis=1), reached.any(axis=0))])
     pixels = np.rint(cells * np.divide(frames.shape[2:], reached.shape)[:, None]).astype(int)
-    prior, gains, clear = _cleaned(Samples(_trimmed(frames, pixels), _trimmed(small, cells), numbers), config)
+    prior, gains, clear = _plate(Samples(_trimmed(frames, pixels), _trimmed(small, cells), numbers), config)
     shown = np.pad(clear > 0.3 * clear.max(axis=0), [(0, 0), *cells])
     return Look(with_margins(prior, pixels), numbers, gains, shown, view)

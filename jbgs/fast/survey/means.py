@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, UInt8
 from jbgs.fast.colour import DARK, OPPONENT, expose
 from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.survey.exposure import Gains
-from jbgs.fast.survey.steps import as_bytes
+from jbgs.fast.survey.samples import Samples, as_bytes
 from jbgs.ops.host import blur, box_mean, local_max, quantile, resize
 
 Clear = Float[np.ndarray, "frame rows columns"]
@@ -84,16 +84,12 @@ def _local_light(
     return light, weights, np.sqrt(blur((weights * wide**2).sum(axis=0) / weights.sum(axis=0), 1.0))
 
 
-def still_background(
-    frames: UInt8[np.ndarray, "frame 4 height width"],
-    small: Float[np.ndarray, "frame 4 rows columns"],
-    gains: Gains,
-    clear: Clear,
-) -> Float[np.ndarray, "6 height width"]:
-    """A `Prior` from a robust mean of what is clear in the frames. Their fourth channel says what they cover.
+def still_background(samples: Samples, gains: Gains, clear: Clear) -> Float[np.ndarray, "6 height width"]:
+    """A `Prior` from a robust mean of what is clear in the frames.
 
     Smooth changes of light go into the wide deviation alone, so that the others still tell how steady texture is.
     """
+    frames, small, _ = samples
     size, covers = frames.shape[2:], frames[:, 3] > 0
     light, weights, wide = _local_light(expose(small[:, :3], 1 / gains), clear * small[:, 3])
     pictures, shares = np.empty((len(frames), 3, *size), np.float32), np.empty((len(frames), *size), np.float32)

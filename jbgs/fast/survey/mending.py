@@ -6,11 +6,12 @@ from scipy import ndimage
 
 from jbgs.fast.colour import DARK
 from jbgs.fast.scene import Survey
-from jbgs.fast.survey import likeness, steps
-from jbgs.fast.survey.cells import Cells, parts
+from jbgs.fast.survey import likeness
+from jbgs.fast.survey.cells import Cells, parts, spread
 from jbgs.fast.survey.grouping import RELATED
 from jbgs.fast.survey.judging import judge, judge_plate
-from jbgs.fast.survey.look import Look, Samples
+from jbgs.fast.survey.look import Look
+from jbgs.fast.survey.samples import Samples, shrink
 from jbgs.ops.host import local_max, resize
 
 _NEIGHBOURS = 6
@@ -24,9 +25,7 @@ def _patch(look: Look, source: Float[np.ndarray, "6 height width"], cells: Cells
     """Fill these cells from `source`, under the light that the look has around them."""
     cells = local_max(cells, 2)
     own, other = (resize(x[:3], look.cells) + DARK for x in (look.prior, source))
-    sums = np.concatenate([np.log(own / other), np.ones((1, *look.cells))]) * ~cells
-    sums = np.sum([ndimage.gaussian_filter(sums, sigma, axes=(1, 2)) / sigma**4 for sigma in (1.5, 5, 15)], axis=0)
-    maps = np.concatenate([np.exp(sums[:3] / (sums[3:] + 1e-12)), cells[None]], dtype=np.float32)
+    maps = np.concatenate([np.exp(spread(np.log(own / other), ~cells)), cells[None]])
     gain, share = np.split(resize(maps, look.prior.shape[1:]), [3])
     patch = np.concatenate([((source[:3] + DARK) * gain - DARK).clip(0, 1), source[3:]])
     look.prior, look.clear = look.prior + share * (patch - look.prior), look.clear & ~cells
@@ -48,7 +47,7 @@ def remove_bystanders(looks: list[Look], groups: list[np.ndarray], samples: Samp
         if not len(beside) or likeness.kinship(logs[a], logs[b])[0] < RELATED:
             continue
         if suspects := parts(_objects(looks[a], looks[b].prior, config)):
-            marked = judge(samples.frames[beside], samples.small[beside], looks[b].prior, config).objects > 0.3
+            marked = judge(samples.pick(beside), looks[b].prior, config).objects > 0.3
             if found := [
                 part for part in suspects if (marked[:, part].mean(axis=1) > 0.6).sum() >= min(2, len(beside))
             ]:
@@ -57,7 +56,7 @@ def remove_bystanders(looks: list[Look], groups: list[np.ndarray], samples: Samp
 
 def follow_picture(look: Look, empty: UInt8[np.ndarray, "4 height width"], config: Survey) -> bool:
     """Mend a plate by the user's picture of the empty scene, if it shows this scene."""
-    logs, other = look.logs(), likeness.logs(steps.shrink(empty, look.cells))
+    logs, other = look.logs(), likeness.logs(shrink(empty, look.cells))
     if likeness.kinship(logs, other)[0] < RELATED / 2 and likeness.distance(logs, other) > 0.1:
         return False
     colours = np.where(empty[3:] > 0, empty[:3] / np.float32(255), look.prior[:3])

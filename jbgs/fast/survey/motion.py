@@ -18,7 +18,7 @@ from jbgs.ops.host import blur, gradient, resize
 
 _SIZE, _PARTS = (120, 160), 6
 _SEARCHED_AT_ONCE = 64
-_LEAST_MOVED, _MANY_MOVED, _MANY_STILL = 8, 18, 10
+_LEAST_MOVED, _MANY_MOVED, _MANY_STILL = 8, 18, 6
 """Of the 36 parts of a picture."""
 _LEAST_DETAIL, _STILL_SHIFT = 0.004, 0.25
 Pictures = UInt8[np.ndarray, "frame 4 height width"]
@@ -92,7 +92,7 @@ def _pairs(count: int) -> Int[np.ndarray, "pair 2"]:
 
 
 def _plainly_still(greys: Float[np.ndarray, "pair 2 rows columns"]) -> Bool[np.ndarray, " pair"]:
-    """Whether many parts lie exactly where they lay, or too few do not for the camera to have moved."""
+    """Whether many outer parts lie exactly where they lay, or too few do not for the camera to have moved."""
     first, second = np.moveaxis(blur(greys, 1.0) - blur(greys, 3.0), 1, 0)
     down, across = gradient(first + second)
     terms = [first * first, second * second, first * second, down * down + across * across]
@@ -101,7 +101,8 @@ def _plainly_still(greys: Float[np.ndarray, "pair 2 rows columns"]) -> Bool[np.n
     # One step of Lucas–Kanade, as if the slopes went equally in all directions.
     is_still = (shared > 0.6 * np.sqrt(own * other)) & (4 * np.hypot(*pulls) < _STILL_SHIFT * slope)
     has_detail = np.minimum(own, other) > np.minimum(_LEAST_DETAIL**2, 0.1 * own.mean(axis=(1, 2), keepdims=True))
-    still, unsure = ((x & has_detail).sum(axis=(1, 2)) for x in (is_still, ~is_still))
+    is_outer = np.pad(np.zeros((_PARTS - 2, _PARTS - 2), bool), 1, constant_values=True)
+    still, unsure = ((x & has_detail).sum(axis=(1, 2)) for x in (is_still & is_outer, ~is_still))
     return (still >= _MANY_STILL) | (unsure < _LEAST_MOVED)
 
 

@@ -12,6 +12,7 @@ from jbgs.fast.scene import Sharp
 from jbgs.fast.survey import steps
 from jbgs.fast.survey.look import Look
 from jbgs.fast.survey.means import sharp_background
+from jbgs.fast.survey.samples import as_bytes
 from jbgs.method import Context, Frame, Recording, Size, evenly_spaced
 from jbgs.ops.host import resize
 from jbgs.ops.resample import nearest
@@ -82,7 +83,7 @@ def _sharp_look(look: Look, frames: dict[int, Frame], size: Size, empty: Frame |
         _follow_picture(planes, empty)
     noise = np.pad(np.hypot(planes[3], planes[4]), [(0, -n % BLOCK) for n in size])
     noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
-    colours, deviations = steps.as_bytes(planes[:3]), steps.as_bytes(np.sqrt(planes[3:]))
+    colours, deviations = as_bytes(planes[:3]), as_bytes(np.sqrt(planes[3:]))
     return Sharp(np.moveaxis(colours, 0, -1), deviations, _LEAST_CHANGE + _DEVIATIONS * noise)
 
 

@@ -11,8 +11,8 @@ from jbgs.fast import registration
 from jbgs.fast.registration import Features
 from jbgs.fast.scene import coarse, warp
 from jbgs.fast.survey import motion
-from jbgs.fast.survey.look import Samples
-from jbgs.fast.survey.steps import compiled, shrink
+from jbgs.fast.survey.samples import Samples, shrink
+from jbgs.fast.survey.steps import compiled
 from jbgs.method import Size, evenly_spaced
 from jbgs.ops.pixels import to_bytes, to_unit
 from jbgs.ops.resample import Homography
