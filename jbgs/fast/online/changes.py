@@ -11,10 +11,10 @@ from jbgs.fast.expectation import Expectation, exposed, local_light, misfits, se
 from jbgs.fast.online import camera, looks, memory, sharp, watch
 from jbgs.fast.online.sight import Sight
 from jbgs.fast.online.state import JUST_TAKEN, Look, State
-from jbgs.fast.plate import UNKNOWN, Prior
+from jbgs.fast.plate import UNKNOWN, Prior, squared
 from jbgs.fast.scene import Survey, warp
 from jbgs.ops.branch import when
-from jbgs.ops.resample import Homography, resize
+from jbgs.ops.resample import Homography, gradient, resize
 from jbgs.ops.windows import local_max
 
 Outlook = tuple[State, Expectation]
@@ -23,6 +23,8 @@ _REEXPOSE = 0.1
 """The plate takes the frames' exposure once the log of their gain is this large."""
 _SERVICE_SECONDS = 3600.0
 """The time over which a look's service is forgotten. When the bank is full, the look that served least goes."""
+_BLURRING = 0.7
+"""In pixels. Moving a plate blurs it, and so adds to its noise as a shift by this much would."""
 _SETTLED_SECONDS = 1.0
 _BETTER = 0.7
 """A look from the bank takes over if it has this share of the misfit."""
@@ -57,7 +59,8 @@ def _anchor(state: State) -> State:
     planes, is_old = _moved(jnp.concatenate([x.reshape(-1, *x.shape[-2:]) for x in maps]), drift)
     parts = jnp.split(planes, np.cumsum([x.size // is_old.size for x in maps])[:-1])
     kept, watched = jax.tree.unflatten(tree, [part.reshape(x.shape) for part, x in zip(parts, maps, strict=True)])
-    kept = memory.Memory(fine[6:], *kept)
+    down, across = gradient(fine[:3])
+    kept = memory.Memory(fine[6:] + _BLURRING**2 * (squared(down) + squared(across)), *kept)
     return state._replace(
         look=Look.of(plate, state.look.sharp),
         # A plate that has been stretched lacks detail, so it learns quickly again.

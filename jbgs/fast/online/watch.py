@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
+from jbgs.fast.colour import opponent
 from jbgs.fast.decision import Plane
 from jbgs.fast.scene import Small, Survey
 from jbgs.ops.fusion import joined
@@ -15,20 +16,22 @@ from jbgs.ops.windows import local_max
 Cells = Float[Array, "rows columns"]
 _STEADY, _NOISE = 0.12, 0.012
 """Two sights are the same if they differ by less than this share of their difference from the plate, plus the noise."""
+_JITTER = 0.2
+"""In cells. An edge may also have moved by this much."""
 _USUAL = 0.03
 """Within this of what it usually shows, a cell adds to its support."""
 _SURE = 6.0
 """No pixel counts for more logits than this, for a ghost or against one."""
 _REACH = 2.5
 """In cells. The decider may take a part of an object for a ghost, so the surroundings have a say."""
-_PASSING = 0.3
+_PASSING = 0.6
 """The say of what moves, which may be the very thing that left the ghost."""
-_LEAD, _PROVEN_LEAD, _PROVEN_SECONDS = 1.0, 3.0, 2.0
+_LEAD, _PROVEN_LEAD, _PROVEN_SECONDS = 1.0, 3.0, 0.7
 """The logits by which a ghost must be likelier than an object: in a new plate, and in one that has held so long."""
-_DOUBT, _MOST_DOUBT = 2.5, 12.0
+_DOUBT, _MOST_DOUBT = 2.5, 9.0
 """The logits that a ghost gains for each factor of e by which the new sight has outlasted the plate's. The most is
 divided by one more than the seconds for which the plate has held, so a sure object outlasts any but a brief glimpse."""
-_OUTLINE, _PLAIN = 24.0, 0.25
+_OUTLINE, _PLAIN = 18.0, 0.25
 """The logits for each unit by which an outline plainly has one owner. Against a proven plate, it takes twice that."""
 _LEAST_WAIT, _MOST_WAIT = 0.13, 1.0
 """The seconds for which a ghost must stand. In between, it is a tenth of the time for which the plate has held."""
@@ -101,10 +104,10 @@ def _ghosts(watch: Watch, small: Small, plate: Small, seen: Marks) -> Bool[Array
     return stands & (lead > (_LEAD + (_PROVEN_LEAD - _LEAD) * proven - doubt) * marked + 1e-3)
 
 
-def _returns(watch: Watch, oddness: Cells, difference: Cells) -> Bool[Array, "rows columns"]:
+def _returns(watch: Watch, looks_usual: Bool[Array, "rows columns"], difference: Cells) -> Bool[Array, "rows columns"]:
     """Where the usual sight is back, since what had got into the plate has left."""
     stands = watch.still > _LEAST_WAIT
-    is_back = stands & (oddness < _STEADY * difference + _NOISE)
+    is_back = stands & looks_usual
     back, standing = blur(jnp.stack([is_back * difference, stands * difference]), _REACH / 2)
     return is_back & (back > standing / 2)
 
@@ -115,7 +118,9 @@ def observe(
     """Take in a picture that came so long after the last. Also says where it is to replace the plate."""
     is_marked = local_max(seen.objects + seen.ghosts + seen.specks, 1) > 0.25
     stray, difference, oddness = (jnp.abs(small - x).max(axis=0) for x in (watch.sight, plate, watch.usual))
-    is_steady, is_usual = stray < _STEADY * difference + _NOISE, oddness < _USUAL
+    down, across = gradient(opponent(plate)[0])
+    tolerance = _STEADY * difference + _NOISE + _JITTER * jnp.hypot(down, across)
+    is_steady, is_usual = stray < tolerance, oddness < _USUAL
     support = jnp.minimum(watch.support + jnp.where(is_usual, seconds, -seconds) * ~is_marked, config.lasting)
     watch = Watch(
         jnp.where(is_steady[None], watch.sight + (small - watch.sight) / 4, small),
@@ -126,5 +131,5 @@ def observe(
     )
     replaced = (watch.still > config.lasting) | (watch.held > 2 * config.lasting)
     if config.cleaning:
-        replaced |= _ghosts(watch, small, plate, seen) | _returns(watch, oddness, difference)
+        replaced |= _ghosts(watch, small, plate, seen) | _returns(watch, oddness < tolerance, difference)
     return watch._replace(still=watch.still * ~replaced, held=watch.held * ~replaced), replaced
