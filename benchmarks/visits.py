@@ -110,10 +110,12 @@ def main() -> None:
             raise SystemExit(1)
         with (out / "results/events.csv").open() as file:
             events = [(float(row["start_seconds"]), float(row["end_seconds"])) for row in csv.DictReader(file)]
-    errors = []
+    errors, matched = [], set()
     for times in seen.values():
         if found := [(start, end) for start, end in events if start <= times[-1] and end >= times[0]]:
-            errors.append(min(max(abs(start - times[0]), abs(end - times[-1])) for start, end in found))
+            error, event = min((max(abs(start - times[0]), abs(end - times[-1])), start) for start, end in found)
+            errors += [] if event in matched else [error]
+            matched.add(event)
     print(f"{len(errors)} of {len(seen)} visits found, and {len(events) - len(errors)} other events.")
     print(
         f"Both ends are within half a second for {sum(x <= 0.5 for x in errors)}; the worst is {max(errors):.1f} s off."

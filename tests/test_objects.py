@@ -147,8 +147,8 @@ def test_visits_are_found_in_rain_and_flicker():
     assert events[0].event == 1 and events[0].start_seconds == (events[0].first_frame - 1) / 25
 
 
-@pytest.mark.parametrize("drops", [1, 5, 30])
-def test_streaks_of_rain_neither_start_nor_prolong_an_event(drops):
+@pytest.mark.parametrize(("drops", "rate"), [(1, 25), (5, 25), (30, 25), (1, 5), (5, 2)])
+def test_streaks_of_rain_neither_start_nor_prolong_an_event(drops, rate):
     rng = np.random.default_rng(drops)
 
     def mask(frame):
@@ -158,7 +158,7 @@ def test_streaks_of_rain_neither_start_nor_prolong_an_event(drops):
             mask[y : y + length, x] = True
         return mask
 
-    events = objects.find_events(objects.track(map(mask, range(1, 300)), 25), 25)
+    events = objects.find_events(objects.track(map(mask, range(1, 300)), rate), rate)
     np.testing.assert_allclose([event[1:3] for event in events], [(31, 79), (171, 230)], atol=3)
 
 

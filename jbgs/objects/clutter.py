@@ -28,6 +28,11 @@ class Clutter:
         """The blobs of a frame that continue no track."""
         self._arrivals += ((_alike(new) if len(new) else 0) - self._arrivals) / _MEMORY
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether more new blobs have come lately than one object would explain. Each counts in three classes."""
+        return bool(self._arrivals.sum() > 3 / _MEMORY)
+
     def chance(
         self, areas: Areas, distances: Float[np.ndarray, " blob"], among: np.ndarray | None = None
     ) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from jbgs.objects.splitting import split
 
 _MOST_SIGHTINGS = 12
 """No object needs more to be believed, which bounds the delay at any frame rate."""
+_LEAST_SIGHTINGS, _LARGE, _LARGE_IN_RAIN = 5, 0.005, 0.03
+"""Fewer cannot tell an object from rain, however low the frame rate, unless it covers such a share of the frame."""
 _SURE, _MOST_EVIDENCE = 15.0, 7.5
 """The log odds that make a track an object, and the most that one sighting adds."""
 _SPECK = 0.1
@@ -102,7 +105,8 @@ class Tracker:
 
     def __init__(self, rate: float | None = None, rules: Rules = DEFAULT) -> None:
         self._rate, self._rules, self._clock = rate, rules, Clock(rate)
-        self._needed = min(max(self._clock.ticks(rules.min_seconds), 1), _MOST_SIGHTINGS)
+        self._needed_if_large = min(max(self._clock.ticks(rules.min_seconds), 1), _MOST_SIGHTINGS)
+        self._needed = max(self._needed_if_large, _LEAST_SIGHTINGS) if rules.min_seconds else 1
         self._patience = self._clock.ticks(rules.max_gap)
         self.delay = 2 * self._needed
         self._tracks = np.zeros(0, TRACK)
@@ -218,8 +222,11 @@ class Tracker:
         self._tracks, self._serials = np.concatenate([self._tracks, new]), self._serials + len(new)
 
     def _confirm(self) -> None:
-        tracks, sure = self._tracks, min(_SURE, (self._needed - 1) * _MOST_EVIDENCE / 2)
-        is_ready = (tracks["id"] == 0) & (tracks["sightings"] >= self._needed) & (tracks["evidence"] >= sure)
+        tracks = self._tracks
+        large = (_LARGE_IN_RAIN if self._clutter.is_busy else _LARGE) * math.prod(self._shape)
+        needed = np.where(tracks["area"] > large, self._needed_if_large, self._needed)
+        sure = np.minimum(_SURE, (needed - 1) * _MOST_EVIDENCE / 2)
+        is_ready = (tracks["id"] == 0) & (tracks["sightings"] >= needed) & (tracks["evidence"] >= sure)
         if not is_ready.any():
             return
         ready = np.flatnonzero(is_ready)
