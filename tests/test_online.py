@@ -1,4 +1,4 @@
-"""The online form of `fast`. All but two tests share one compiled program."""
+"""The online form of `fast`. Most tests share one compiled program."""
 
 import jax
 import numpy as np
@@ -123,6 +123,13 @@ def test_bad_use_is_refused_and_loses_nothing():
         jbgs.Subtractor(jbgs.PAPER)
     with pytest.raises(jbgs.InputError, match="not for frames of shape"):
         jax.eval_shape(lambda: jbgs.online.step(jbgs.online.init(frame), frame[:40]))
+
+
+def test_the_state_keeps_its_form_with_tiny_frames_of_floats_in_64_bit_mode():
+    frames = np.zeros((2, 8, 9, 3))
+    with jax.enable_x64():
+        state, results = jax.eval_shape(lambda: jbgs.online.run(jbgs.online.init(frames[0]), frames))
+    assert results.mask.shape == (2, 8, 9) and state.look.plate.dtype == np.float32
 
 
 def test_small_objects_in_large_frames_are_found_and_leave_no_ghost():

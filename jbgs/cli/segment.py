@@ -1,6 +1,7 @@
 """`jbgs segment`."""
 
 import argparse
+import dataclasses
 import functools
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from jbgs.jobs.segment import SegmentJob
 from jbgs.method import Method
 from jbgs.model import Model, adjusted
 from jbgs.recipes import RECIPES
+from jbgs.settings import override
 
 
 def _truth(arguments: argparse.Namespace, inputs: list[Path], clip: Clip) -> Truth | None:
@@ -46,7 +48,10 @@ def _method(arguments: argparse.Namespace) -> Method | Model:
         if getattr(arguments, name):
             raise InputError(f"--{name} applies to learning, and --model does not learn")
     model = load_model(arguments.model)
-    return adjusted(model, recipe_changes(model.recipe, arguments))
+    changes = recipe_changes(model.recipe, arguments)
+    if arguments.online:
+        return dataclasses.replace(model, recipe=override(model.recipe, changes))
+    return adjusted(model, changes)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -21,7 +21,10 @@ class Sight(NamedTuple):
         frame = jnp.asarray(frame)
         if frame.ndim != 3 or frame.shape[2] != 3:
             raise InputError(f"A frame must have the shape (height, width, 3), not {frame.shape}.")
-        picture = working_picture(frame, config).astype(jnp.float32)
+        if jnp.issubdtype(frame.dtype, jnp.floating):
+            # One NaN would stay in the state for ever.
+            frame = jnp.nan_to_num(frame.astype(jnp.float32)).clip(0, 1)
+        picture = working_picture(frame, config)
         return cls(frame, picture, resize(picture, coarse((picture.shape[1], picture.shape[2]))))
 
     @property
