@@ -37,7 +37,6 @@ from .evaluation.api import benchmark as benchmark
 from .evaluation.api import evaluate as evaluate
 from .evaluation.experiment import Experiment as Experiment
 from .evaluation.tables import format_table as format_table
-from .fast.decider import Decider as Decider
 from .fast.decider import decide as decide
 from .fast.decision import Decision as Decision
 from .fast.recipe import FAST as FAST

@@ -16,13 +16,16 @@ Frames = UInt8[np.ndarray, "frame height width 3"]
 @dataclasses.dataclass
 class Camera:
     rng: Rng
+    trouble: float
+    """Scales the chances of grey, dark and hazy footage."""
 
     def __post_init__(self) -> None:
         rng = self.rng
-        self.is_grey, self.is_dark = chance(rng, 0.3), chance(rng, 0.1)
-        gain = log_uniform(rng, 0.2, 0.55) if self.is_dark else log_uniform(rng, 0.75, 1.5)
-        haze = rng.uniform(0.2, 0.65) if chance(rng, 0.2) else 0
+        self.is_grey, self.is_dark = chance(rng, 0.3 * self.trouble), chance(rng, 0.1 * self.trouble)
+        gain = log_uniform(rng, 0.2, 0.55) if self.is_dark else log_uniform(rng, 0.8, 1.5)
+        haze = rng.uniform(0.2, 0.65) if chance(rng, 0.2 * self.trouble) else 0
         self.gain, self.black = gain * (1 - haze), gain * haze * rng.uniform(0.2, 0.7) + rng.normal(0, 0.015)
+        self.black -= rng.uniform(0, 0.07) * chance(rng, 0.2) * gain
         self.is_crisp = chance(rng, 0.14)
         self.softness = 0 if self.is_crisp else log_uniform(rng, 0.35, 1.6)
         self.sharpening = rng.uniform(0.3, 1.5) if chance(rng, 0.3) and not self.is_crisp else 0

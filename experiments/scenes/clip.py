@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
 
 from scenes import light, motion, surfaces
 from scenes.camera import Camera, Frames
@@ -64,15 +64,18 @@ def _visible(mask: np.ndarray, contrast: Plane, deviation: Plane) -> np.ndarray:
     return ((seen >= 3) & (seen > 0.15 * area))[parts]
 
 
-def generate(rng: Rng, hard: bool = False) -> Scene:
-    """A `hard` scene has more of what takes longest to learn, and its labels point out its shadows."""
-    is_arena = chance(rng, 0.14)
-    still, camera = surfaces.arena(rng) if is_arena else surfaces.backdrop(rng), Camera(rng)
-    scenery_kinds = [make for make, share in motion.SCENERY.items() if chance(rng, share) and not is_arena]
-    if hard and not is_arena and chance(rng, 0.07):
-        scenery_kinds.insert(0, motion.sky)
+def generate(rng: Rng) -> Scene:
+    place = (surfaces.arena, surfaces.street, surfaces.backdrop)[rng.choice(3, p=(0.1, 0.36, 0.54))]
+    is_arena, is_street, still = place is surfaces.arena, place is surfaces.street, place(rng)
+    camera = Camera(rng, 0.45 if is_street else 1)
+    unrest = 0 if is_arena else 0.25 if is_street else 1.25
+    scenery_kinds = [make for make, share in motion.SCENERY.items() if chance(rng, unrest * share)]
     motions = [make(rng) for make in scenery_kinds]
-    lights = [(make(rng, still), light.tint(rng)) for make, share in light.LIGHTS.items() if chance(rng, share)]
+    lights = [
+        (make(rng, still), light.tint(rng))
+        for make, share in light.LIGHTS.items()
+        if chance(rng, share * (1 - is_street / 2))
+    ]
     if camera.is_dark and chance(rng, 0.4):
         lights.append((light.spotlight(rng, still), light.tint(rng)))
     weather = motion.precipitation(rng) if chance(rng, 0.07) and not is_arena else None
@@ -88,8 +91,18 @@ def generate(rng: Rng, hard: bool = False) -> Scene:
             image = image * np.exp(spread(one_look[i] if one_look and is_usual else draw(), tint))
         return image
 
-    is_thermal = camera.is_grey and chance(rng, 0.2)
-    crowd = Crowd(rng, scenery(1), is_thermal, bool(motion.WET & {*scenery_kinds}), is_arena, camera.is_crisp, hard)
+    is_thermal, is_diagram = camera.is_grey and chance(rng, 0.2), camera.is_crisp and chance(rng, 0.35)
+    crowd = Crowd(
+        rng,
+        scenery(1),
+        is_thermal,
+        bool(motion.WET & {*scenery_kinds}),
+        is_arena,
+        is_street,
+        camera.is_crisp,
+        is_diagram,
+    )
+    still = still * crowd.shade.of_still_things() if crowd.shade else still
     frames, labels, shadows, contrasts, weights, ghosts = [], [], [], [], [], []
     for index in range(FRAMES):
         is_gust, is_usual = index >= EMPTY - 1 and chance(rng, 0.25), one_look is not None and index < EMPTY - 1
@@ -100,11 +113,12 @@ def generate(rng: Rng, hard: bool = False) -> Scene:
         if index >= EMPTY and chance(rng, 0.9):
             objects = crowd.sample()
             layer, shade = crowd.layer(objects), crowd.shadows(objects)
-            ground, shadow = crowd.reflections(image * shade, objects), hard & (shade[..., 1] < 0.8)
+            ground = crowd.reflections(crowd.shade.over(image, shade) if crowd.shade else image, objects)
+            shadow = shade[..., 1] < 0.8
             image, alpha = layer.over(ground), layer.alpha
             contrast = cv2.transform(np.abs(cv2.transform(camera.change(image - ground), _OPPONENT)), np.ones((1, 3)))
             image = image + light.glare(rng, alpha) if headlights else image
-            if chance(rng, 0.04):
+            if chance(rng, 0.08):
                 before = [x._replace(foot=x.foot + x.size * rng.normal(0, (0.25, 0.08))) for x in objects[:2]]
                 ghost = Ghost.of(before, crowd, camera)
         image = lit(image, is_usual)
@@ -116,20 +130,27 @@ def generate(rng: Rng, hard: bool = False) -> Scene:
         ghosts.append(ghost)
     stored, shown = camera.compress(np.stack(frames)), slice(EMPTY - 1, None)
     prior = _prior(stored, weights, rng).clip(0, 1)
+    if not motions and chance(rng, 0.08):
+        # One picture of the empty scene, and a guess at the noise.
+        prior[:3], prior[3:] = np.moveaxis(stored[0], -1, 0) / 255, np.median(prior[3:], axis=(1, 2), keepdims=True)
     visible = [_visible(*pair, prior[3]) for pair in zip(labels[shown], contrasts[shown], strict=True)]
     strangers = [Ghost.of(crowd.sample()[:3], crowd, camera) for _ in range(2)]
-    return Scene(
-        stored[shown], np.stack(visible), np.stack(shadows[shown]), prior.astype(np.float16), ghosts[shown], strangers
-    )
+    return Scene(stored[shown], np.stack(visible), np.stack(shadows[shown]), prior, ghosts[shown], strangers)
 
 
-def example(scene: Scene, rng: Rng) -> Float[np.ndarray, "11 height width"]:
-    """A frame's colours, a prior, its labels (1 for an object and -1 for a shadow), and where the prior has a ghost."""
-    index, prior = rng.integers(len(scene.frames)), scene.prior.astype(np.float32)
+class Example(NamedTuple):
+    frame: UInt8[np.ndarray, "height width 3"]
+    prior: Float[np.ndarray, "6 height width"]
+    labels: Bool[np.ndarray, "3 height width"]
+    """Objects, ghosts in the prior, and shadows."""
+    is_clean: bool
+    """The prior is said to be free of ghosts, which is nearly always true."""
+
+
+def example(scene: Scene, rng: Rng) -> Example:
+    index, prior, is_clean = rng.integers(len(scene.frames)), scene.prior, chance(rng, 0.65)
     objects, haunted = scene.objects[index], np.zeros_like(scene.objects[index])
-    if ghost := scene.ghosts[index] or (scene.strangers[rng.integers(2)] if chance(rng, 0.13) else None):
+    ghost = scene.ghosts[index] or (scene.strangers[rng.integers(2)] if chance(rng, 0.17) else None)
+    if ghost and (not is_clean or chance(rng, 0.08)):
         prior, haunted = ghost.haunt(prior, rng)
-    frame = np.moveaxis(scene.frames[index], -1, 0) * np.float32(1 / 255)
-    labels = objects.astype(np.int8) - scene.shadows[index]
-    planes = np.concatenate([frame, prior, labels[None], (haunted & ~objects)[None]], dtype=np.float32)
-    return planes[..., :: rng.choice([1, -1])]
+    return Example(scene.frames[index], prior, np.stack([objects, haunted & ~objects, scene.shadows[index]]), is_clean)

@@ -116,14 +116,15 @@ def vapour(rng: Rng) -> Motion:
 
 
 def sky(rng: Rng) -> Motion:
-    """White clouds with ragged edges, before a bright sky."""
-    horizon, scale = step(rng.uniform(15, HEIGHT) - Y + 4 * fractal(rng, 20)), log_uniform(rng, 8, 40)
-    blue = spread(np.ones_like(X), rng.uniform(0.6, 1) * np.array([rng.uniform(0.6, 0.9), 0.9, 1.05]))
-    white, steady = np.full_like(blue, rng.uniform(0.85, 1.2)), fractal(rng, scale, 2) - rng.uniform(0, 1.2)
-    drift = log_uniform(rng, 0.15, 0.8)
+    """Clouds with ragged edges and grey undersides, before a bright sky."""
+    horizon, scale = step(rng.uniform(15, 1.4 * HEIGHT) - Y + 4 * fractal(rng, 20)), log_uniform(rng, 8, 40)
+    blue = spread(np.ones_like(X), rng.uniform(0.6, 1) * np.array([rng.uniform(0.5, 0.9), 0.88, 1.05]))
+    white, steady = rng.uniform(0.7, 1.2), fractal(rng, scale, 2) - rng.uniform(0, 1.2)
+    drift, edge, grey = log_uniform(rng, 0.15, 1.3), log_uniform(rng, 0.5, 3), rng.uniform(0, 0.2)
 
     def move(image: Image, strength: float) -> Image:
-        return mix(image, mix(blue, white, step(1.5 * (steady + strength * drift * fractal(rng, scale, 2)))), horizon)
+        cloud = steady + strength * drift * fractal(rng, scale, 2)
+        return mix(image, mix(blue, spread(white * (1 - grey * cloud.clip(0, 2))), step(edge * cloud)), horizon)
 
     return move
 
@@ -165,6 +166,15 @@ def precipitation(rng: Rng) -> Motion:
     return move
 
 
-SCENERY = {foliage: 0.15, water: 0.13, surf: 0.07, swash: 0.07, vapour: 0.05, machinery: 0.04, turbulence: 0.03}
+SCENERY = {
+    sky: 0.05,
+    foliage: 0.15,
+    water: 0.12,
+    surf: 0.06,
+    swash: 0.06,
+    vapour: 0.05,
+    machinery: 0.04,
+    turbulence: 0.03,
+}
 """With the chance of each in a scene."""
 WET = {water, surf, swash}

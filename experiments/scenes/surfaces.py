@@ -113,3 +113,12 @@ def arena(rng: Rng) -> Image:
     floor = plain(rng)
     floor *= rng.uniform(0.4, 0.85) / float(floor.mean())
     return mix(floor, plain(rng), blur(region(rng), rng.uniform(0, 2))) if chance(rng, 0.4) else floor
+
+
+def street(rng: Rng) -> Image:
+    """A road or a floor of middling brightness, with other things at its side."""
+    ground = plain(rng) if chance(rng, 0.5) else built(rng)
+    ground = ground + rng.uniform(0, 0.35) * (photograph(rng) - ground)
+    ground = ground + rng.uniform(0, 0.8) * (spread(ground.mean(axis=2)) - ground)
+    ground *= rng.uniform(0.3, 0.7) / float(ground.mean())
+    return mix(ground, surface(rng), region(rng)) if chance(rng, 0.6) else ground

@@ -3,17 +3,21 @@
 Cues are given for each block of 2×2 pixels, and are of about unit size. Changing any of them needs new weights.
 """
 
+import functools
+
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.plate import Prior
-from jbgs.ops.fusion import unfused
+from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.resample import gradient
-from jbgs.ops.windows import beyond_neighbours, box_mean, local_max
+from jbgs.ops.windows import local_max
 
-CUES = 52
+CUES = 42
 _GREY_LEVEL = 1 / 255
+Pixels = Float[Array, "4 rows columns"]
+Blocks = Float[Array, "rows columns"]
 
 
 def fold(planes: Float[Array, "plane height width"]) -> Float[Array, "4 plane rows columns"]:
@@ -25,56 +29,69 @@ def _mean(pixels: Float[Array, "4 *rest"]) -> Float[Array, "*rest"]:
     return (pixels[0] + pixels[1] + pixels[2] + pixels[3]) / 4
 
 
-def _compress(x: Array) -> Array:
-    return jnp.sign(x) * jnp.log(1 + jnp.abs(x)) / 2
+def _largest(pixels: Pixels) -> Blocks:
+    return functools.reduce(jnp.maximum, pixels)
 
 
-def _pixels(picture: Float[Array, "3 height width"], plate: Float[Array, "3 height width"]) -> list[Array]:
-    (y, u, v), (y0, u0, v0) = opponent(picture), opponent(plate)
-    # Light scales chroma and fine detail along with luma, and an object does not.
-    dimming = jnp.clip((y + DARK) / (y0 + DARK), 0.25, 2)
-    lumas = jnp.stack([y, y0])
-    details = (lumas + 2 * DARK) / (box_mean(lumas, 1) + 2 * DARK) - 1
-    # At an outline, this is about the share of the pixel that the object covers.
-    change = jnp.abs(y - y0) + jnp.abs(u - u0) + jnp.abs(v - v0)
-    share = change / (local_max(change, 1) + 8 * _GREY_LEVEL)
-    return [y, y0, u, v, u - dimming * u0, v - dimming * v0, beyond_neighbours(y, y0, 1), share, *details]
+def _squash(x: Array, unit: Array) -> Array:
+    """`x` in multiples of `unit`, where all beyond a few count about the same."""
+    return 2.5 * x / (jnp.abs(x) + 5 * unit)
 
 
-def _textures(luma: Array, expected: Array, noise: Array) -> list[Array]:
+def _grain(pixels: Pixels) -> list[Blocks]:
+    """What a block holds beyond its mean, as a share of that mean, so that light does not change it."""
+    a, b, c, d = pixels / (4 * _mean(pixels) + 8 * DARK)[None]
+    return [a + b - c - d, a - b + c - d, a - b - c + d]
+
+
+def _textures(logs: Float[Array, "2 rows columns"], noise: Blocks) -> list[Blocks]:
     """Whether the background's texture shows through, and whose edges the outline of a difference follows."""
-    (down, down0), (across, across0) = gradient(jnp.log(jnp.stack([luma, expected]) + DARK))
-    floor = 0.1 * (noise / (jnp.minimum(luma, expected) + DARK)) ** 2
+    (down, down0), (across, across0) = gradient(logs)
+    floor = 0.1 * noise**2
     seen, known, shared = down**2 + across**2, down0**2 + across0**2, 2 * (down * down0 + across * across0)
     change = jnp.maximum(seen + known - shared, 0)
-    agreement = shared / (seen + known + floor)
-    owner = (seen - known) / (seen + known + 4 * floor) * change / (change + 0.002 + 8 * floor)
-    near = box_mean(jnp.stack([agreement, seen / (seen + floor), known / (known + floor)]), 1)
-    far = box_mean(jnp.stack([agreement, owner]), 3)
-    return [*(2 * near), 3 * far[0], 6 * far[1], 2 * owner, _compress(jnp.sqrt(change / floor + 1e-12))]
+    owner = (seen - known) * change / ((seen + known + 4 * floor) * (change + 0.002 + 8 * floor))
+    edges = (2 * x / (x + 2 * floor) - 1 for x in (seen, known))
+    return [2 * shared / (seen + known + floor), *edges, 3 * owner, _squash(change, 4 * floor)]
 
 
-def cues(picture: Float[Array, "3 height width"], prior: Prior) -> Float[Array, "rows columns 52"]:
-    """Of a picture with even sides."""
-    planes = unfused(fold, jnp.stack([*_pixels(picture, prior[:3]), *prior[3:]]))
-    y, y0, u, v, du, dv, beyond, share, detail, expected_detail, *deviations = jnp.unstack(planes, axis=1)
-    luma_noise, chroma_noise, wide_noise = (_mean(x) + _GREY_LEVEL for x in deviations)
-    each_pixel = [
-        *(_compress(x / luma_noise[None]) for x in (y - y0, beyond, (detail - expected_detail) * (y + 2 * DARK))),
-        *(_compress(x / chroma_noise[None]) for x in (du, dv)),
-        *(_compress(100 * x) for x in (detail, expected_detail)),
-        2 * jnp.log((y + DARK) / (y0 + DARK)),
-        4 * share - 1,
-    ]
+def cues(picture: Float[Array, "3 height width"], prior: Prior, is_clean: Bool[ArrayLike, ""]) -> Array:
+    """(rows, columns, CUES) for a picture with even sides. `is_clean` says that ghosts were taken out of the prior."""
+    seen, known, deviations = unfused(lambda x, y, z: (fold(x), fold(y), _mean(fold(z))), picture, prior[:3], prior[3:])
+    (y, u, v), (y0, u0, v0) = opponent(seen), opponent(known)
+    luma_noise, chroma_noise, wide_noise = deviations + _GREY_LEVEL
     luma, expected = _mean(y), _mean(y0)
-    shared, total = box_mean(jnp.stack([_mean(2 * detail * expected_detail), _mean(detail**2 + expected_detail**2)]), 1)
+    logs = jnp.log(jnp.stack([luma, expected]) + DARK)
+
+    change = jnp.abs(y - y0) + jnp.abs(u - u0) + jnp.abs(v - v0)
+    nearby_change, highest, lowest = local_max(jnp.stack([_largest(change), expected, -expected]), 1)
+    # A shift of about a pixel brings in any value between these.
+    high, low = (
+        jnp.maximum(_largest(y0), (highest + expected) / 2),
+        -jnp.maximum(_largest(-y0), (lowest - expected) / 2),
+    )
+    each_pixel = [
+        *(_squash(x, luma_noise[None]) for x in (y - y0, y - jnp.clip(y, low[None], high[None]))),
+        4 * (y - y0) / (y + y0 + 2 * DARK),
+        # At an outline, this is about the share of the pixel that the object covers.
+        4 * change / (nearby_change + 8 * _GREY_LEVEL)[None] - 1,
+    ]
+
+    # Light scales chroma and grain along with luma, and an object does not.
+    dimming, grain, grain0 = jnp.clip((luma + DARK) / (expected + DARK), 0.1, 2), _grain(y), _grain(y0)
+    tints = [_mean(x) - dimming * _mean(x0) for x, x0 in ((u, u0), (v, v0))]
+    shared, total = (sum(a * b for a, b in zip(grain, grain0, strict=True)), sum(x**2 for x in grain + grain0))
     each_block = [
-        *_textures(luma, expected, luma_noise),
-        2 * shared / (total + 1e-5),
+        *(_squash(x, jnp.float32(0.005)) for x in grain + grain0),
+        *(_squash(x, unit) for x in tints for unit in (chroma_noise / 2, 0.03 * (luma + 0.05))),
+        *_textures(logs, luma_noise / (jnp.minimum(luma, expected) + DARK)),
+        3 * shared / (total + 2e-5),
         4 * (luma - expected),
-        _compress((luma - expected) / (wide_noise + luma_noise / 2)),
-        jnp.log(luma + DARK) + 1,
+        _squash(luma - expected, wide_noise + luma_noise / 2),
+        logs[0] + 1,
+        1.5 * (logs[0] - logs[1]),
         *(4 * _mean(x) / (luma + 0.1) for x in (u, v)),
         *(jnp.log(x) + 4.5 for x in (luma_noise, chroma_noise, wide_noise)),
+        jnp.full_like(luma, 1 - jnp.float32(is_clean)),
     ]
-    return unfused(lambda x: jnp.moveaxis(x, 0, -1), jnp.concatenate([*each_pixel, jnp.stack(each_block)]))
+    return transposed(jnp.concatenate([*each_pixel, jnp.stack(each_block)]), (1, 2, 0))

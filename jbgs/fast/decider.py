@@ -1,73 +1,40 @@
 """The decider: a small U-Net that tells objects from light, shadows, waves and noise. See docs/decider.md."""
 
-import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.cues import cues
-from jbgs.fast.outline import join_false_ghosts, snap
 from jbgs.fast.plate import Prior
-from jbgs.fast.weights import shipped_weights
+from jbgs.ops.fusion import transposed
 from jbgs.ops.pixels import to_unit
+from jbgs.ops.unet import UNet, shipped_weights
 from jbgs.train import Params
 
-_FIRST_CHANNELS = 32
-_LEVELS = (32, 2), (48, 2), (64, 3)
-"""Channels and residual blocks on the way down. Each level halves the sides."""
-_OFFSET, _DARK_OFFSET = -0.9, 2.5
-"""Training punishes a miss more than a false mark, and a marked shadow most. These take that out of the logits."""
-_MULTIPLE = 2 ** (len(_LEVELS) + 1)
-
-
-def _unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch height width quarter"]:
-    batch, rows, columns, _ = x.shape
-    return x.reshape(batch, rows, columns, 2, -1).swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns, -1)
-
-
-class Decider(nn.Module):
-    """From cues to two logits for each pixel: that it shows an object, and that the background holds one by mistake."""
-
-    @nn.compact
-    def __call__(self, x: Float[Array, "batch rows columns cue"]) -> Float[Array, "batch rows columns 8"]:
-        """The two logits of each of a block's four pixels in turn."""
-
-        def block(x: Array) -> Array:
-            return nn.relu(x + nn.Conv(x.shape[-1], (3, 3))(x))
-
-        x, skips = nn.relu(nn.Dense(_FIRST_CHANNELS)(x)), []
-        for channels, blocks in _LEVELS:
-            skips.append(x)
-            x = nn.relu(nn.Conv(channels, (2, 2), 2)(x))
-            for _ in range(blocks):
-                x = block(x)
-        for skip in skips[::-1]:
-            x = block(nn.relu(skip + _unfold(nn.Dense(4 * skip.shape[-1])(x))))
-        return nn.Dense(8, kernel_init=nn.initializers.zeros, bias_init=nn.initializers.constant(-3))(x)
+DECIDER = UNet(first=32, levels=((32, 1), (48, 2), (64, 4)), outputs=8)
+"""Two logits for each of a block's four pixels in turn."""
 
 
 def logits(
-    picture: Float[Array, "3 height width"], prior: Prior, weights: Params | None = None
+    picture: Float[Array, "3 height width"], prior: Prior, weights: Params | None = None, is_clean: bool = False
 ) -> tuple[Float[Array, "height width"], Float[Array, "height width"]]:
-    """For a picture of any size: the logits of an object, and of a ghost in the prior."""
+    """The logits of an object, and of a ghost in the prior. In a prior that `is_clean`, ghosts are taken to be rare."""
     _, height, width = picture.shape
-    margins = (0, 0), (0, -height % _MULTIPLE), (0, -width % _MULTIPLE)
-    inputs = cues(*(jnp.pad(x.astype(jnp.float32), margins, "edge") for x in (picture, prior)))
-    # An accelerator would otherwise round products, and so give other masks than a CPU.
-    with jax.default_matmul_precision("highest"):
-        output = Decider().apply({"params": shipped_weights() if weights is None else weights}, inputs[None])
-    objects, ghosts = jnp.unstack(_unfold(jnp.asarray(output))[0, :height, :width], axis=-1)
-    luma, expected = opponent(picture)[0], opponent(prior[:3])[0]
-    darkening = jnp.clip((0.85 * expected - luma - 2 * prior[3]) / (expected / 4 + DARK), 0, 1)
-    return objects + _OFFSET + _DARK_OFFSET * darkening, ghosts
+    margins = (0, 0), (0, height % 2), (0, width % 2)
+    picture, prior = (jnp.pad(x.astype(jnp.float32), margins, "edge") for x in (picture, prior))
+    variables = {"params": shipped_weights("jbgs.fast") if weights is None else weights}
+    output = jnp.asarray(DECIDER.apply(variables, cues(picture, prior, is_clean)[None]))[0]
+    rows, columns, _ = output.shape
+    objects, ghosts = (
+        transposed(x, (0, 2, 1, 3)) for x in jnp.unstack(output.reshape(rows, columns, 2, 2, 2), axis=-1)
+    )
+    return objects.reshape(2 * rows, -1)[:height, :width], ghosts.reshape(2 * rows, -1)[:height, :width]
 
 
 def foreground(
     picture: Float[Array, "3 height width"], prior: Prior, weights: Params | None = None
 ) -> Float[Array, "height width"]:
     """The logit of foreground, against a prior that has been cleaned of ghosts."""
-    return snap(join_false_ghosts(*logits(picture, prior, weights)), picture, prior)
+    return logits(picture, prior, weights, is_clean=True)[0]
 
 
 def decide(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Shaped
 
 from jbgs.fast import decider
@@ -16,7 +17,8 @@ from jbgs.fast.expectation import Expectation
 from jbgs.fast.plate import Prior
 from jbgs.fast.scene import Picture, Sharp
 from jbgs.method import Size
-from jbgs.ops.fusion import unfused
+from jbgs.ops.fusion import transposed, unfused
+from jbgs.ops.gather import take_unchecked
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 from jbgs.ops.windows import box_mean, local_max
@@ -45,19 +47,18 @@ def blocks_of(size: Size) -> Size:
     return math.ceil(size[0] / BLOCK), math.ceil(size[1] / BLOCK)
 
 
-def _largest_changes(frame: Array, plate: Array, gain: Array) -> Blocks:
+def _largest_changes(frame: Array, plates: Array, look: Array, gain: Array) -> Blocks:
     """Each block's largest difference in any colour. Rows are taken first, as they are contiguous."""
     height, width, _ = frame.shape
-    margins = (0, -height % BLOCK), (0, -width % BLOCK * 3)
-    seen, known = (jnp.pad(x.reshape(height, -1), margins, "edge") for x in (frame, plate))
-    gains = jnp.tile(gain.ravel(), seen.shape[1] // 3)[None]
+    rows = np.minimum(np.arange(height + -height % BLOCK, dtype=np.int32), height - 1).reshape(-1, BLOCK).T
 
-    def over_rows(seen: Array, known: Array, gains: Array) -> Array:
-        seen, known = (x.reshape(-1, BLOCK, x.shape[1]) for x in (seen, known))
-        rows = (to_unit(seen[:, i]) - jnp.minimum(expose(to_unit(known[:, i]), gains), 1) for i in range(BLOCK))
-        return functools.reduce(jnp.maximum, map(jnp.abs, rows))
+    def over_rows(seen: Array, known: Array, first: Array, gains: Array) -> Array:
+        pairs = ((to_unit(take_unchecked(seen, i)), to_unit(take_unchecked(known, first + i))) for i in rows)
+        return functools.reduce(jnp.maximum, (jnp.abs(x - jnp.minimum(expose(y, gains), 1)) for x, y in pairs))
 
-    return unfused(over_rows, seen, known, gains).reshape(*blocks_of((height, width)), -1).max(axis=2)
+    lines = frame.reshape(height, -1), plates.reshape(-1, 3 * width)
+    changes = unfused(over_rows, *lines, look * height, jnp.tile(gain.ravel(), width)[None])
+    return jnp.pad(changes, ((0, 0), (0, -width % BLOCK * 3))).reshape(*blocks_of((height, width)), -1).max(axis=2)
 
 
 def _resolved(picture: Picture, prior: Array) -> tuple[Plane, Plane]:
@@ -86,11 +87,11 @@ def sharpen(
 ) -> tuple[Plane, Plane]:
     """The logits at the frame's size before and after clean-up, from those at the working size and their penalty."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
-    colours, deviations, tolerance = (jnp.asarray(x)[expectation.look] for x in sharp)
+    (colours, deviations, tolerance), look = map(jnp.asarray, sharp), expectation.look
     blocks = blocks_of(size)
     maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(logits - penalty), 1), expectation.prior[5]
     resolved, rough_change, doubt, wide_noise = resize(jnp.stack(maps), blocks)
-    change, tolerance = _largest_changes(frame, colours, gain), tolerance * jnp.maximum(gain.mean(), 1)
+    change, tolerance = _largest_changes(frame, colours, look, gain), tolerance[look] * jnp.maximum(gain.mean(), 1)
     # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
     resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
     urgency = _by_tile(jnp.where(doubt > -_SURE, 2, 1 - resolved) * change / tolerance)
@@ -107,10 +108,10 @@ def sharpen(
         top, left = jnp.clip(corner - _HALO, 0, jnp.array(size) - jnp.array(window)).astype(jnp.int32)
         rows, columns, zero = top + jnp.arange(window[0]), left + jnp.arange(window[1]), jnp.int32(0)
         seen, plate = (
-            jnp.moveaxis(to_unit(jax.lax.dynamic_slice(x, (top, left, zero), (*window, 3))), -1, 0)
-            for x in (frame, colours)
+            transposed(to_unit(jax.lax.dynamic_slice(x, (i, top, left, zero), (1, *window, 3))[0]), (2, 0, 1))
+            for x, i in ((frame[None], zero), (colours, look))
         )
-        noise = to_unit(jax.lax.dynamic_slice(deviations, (zero, top, left), (2, *window))) ** 2
+        noise = to_unit(jax.lax.dynamic_slice(deviations, (look, zero, top, left), (1, 2, *window))[0]) ** 2
         trust, wide_noise = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
         prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
         fine = scrutiny.judge(seen, prior) + bias(config)

@@ -10,12 +10,19 @@ def quantile(
 ) -> Float[Array, "*rest"]:
     """The least value with `share` of the weight at or below it, to 2^-bits of the values' range."""
     weights = jnp.ones((1,) * values.ndim, values.dtype) if weights is None else weights
-    wanted = share * jnp.broadcast_to(weights, values.shape).sum(axis=0)
+    weights = jnp.broadcast_to(weights, values.shape)
+    wanted = share * weights.sum(axis=0)
+
+    def weight_of(chosen: Array) -> Array:
+        # A product is quicker than XLA's sum along the only axis.
+        if values.ndim == 1:
+            return jnp.matmul(chosen.astype(values.dtype), weights, precision="highest")
+        return jnp.where(chosen, weights, 0).sum(axis=0)
 
     def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
         low, high = bounds
         middle = (low + high) / 2
-        enough = jnp.where(values <= middle[None], weights, 0).sum(axis=0) >= wanted
+        enough = weight_of(values <= middle[None]) >= wanted
         return jnp.where(enough, low, middle), jnp.where(enough, middle, high)
 
     return jax.lax.fori_loop(0, bits, halve, (values.min(axis=0), values.max(axis=0)))[1]

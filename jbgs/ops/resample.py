@@ -1,5 +1,6 @@
 """Blurring, resizing and warping over the last two axes."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
@@ -76,25 +77,28 @@ def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Arr
     return _down_columns(rows, _along_rows(columns, image))
 
 
+def _blend_rows(matrix: np.ndarray, image: Array) -> Array:
+    """`_down_columns` for a filter with few weights in each row."""
+    taps, (height, width) = int((matrix > 0).sum(axis=1).max()), image.shape[-2:]
+    read = np.minimum((matrix > 0).argmax(axis=1), height - taps)[:, None] + np.arange(taps)
+    first = np.arange(0, image.size // width, height)[:, None, None]
+    rows = (first + read).reshape(-1, taps).astype(np.int32)
+    weights = np.tile(np.take_along_axis(matrix, read, axis=1), (len(first), 1))
+
+    def blend(lines: Array) -> Array:
+        return functools.reduce(jnp.add, (weights[:, i, None] * take_unchecked(lines, rows[:, i]) for i in range(taps)))
+
+    return unfused(blend, image.reshape(-1, width)).reshape(*image.shape[:-2], -1, width)
+
+
 def resize(image: Plane, size: tuple[int, int]) -> Array:
     """Bilinear, and averaging where it shrinks: `jax.image.resize`, without most of its products by zero."""
     height, width = image.shape[-2:]
     if size[0] < height:
-        image = _down_columns(triangle_filter(height, size[0]), image)
+        image = (_blend_rows if height < 6 * size[0] else _down_columns)(triangle_filter(height, size[0]), image)
     if size[1] != width:
         image = _along_rows(triangle_filter(width, size[1]), image)
-    if size[0] <= height:
-        return image
-    centres = np.clip((np.arange(size[0]) + 0.5) * height / size[0] - 0.5, 0, height - 1)
-    first = (np.arange(image.size // image.shape[-1] // height) * height)[:, None]
-    above, below = ((first + rounded(centres)).ravel().astype(np.int32) for rounded in (np.floor, np.ceil))
-    share = np.tile(centres % 1, len(first)).astype(np.float32)[:, None]
-
-    def blend(lines: Array) -> Array:
-        a, b = take_unchecked(lines, above), take_unchecked(lines, below)
-        return a + share * (b - a)
-
-    return unfused(blend, image.reshape(-1, size[1])).reshape(*image.shape[:-2], *size)
+    return _blend_rows(triangle_filter(height, size[0]), image) if size[0] > height else image
 
 
 def nearest(image: Image, size: Sequence[int]) -> Image:
