@@ -32,10 +32,7 @@ def _painted(prior: Float[np.ndarray, "6 height width"], cells: Cells) -> Float[
 
 
 def without_cores(
-    samples: Samples,
-    places: Cells,
-    prior: Float[np.ndarray, "6 height width"],
-    config: Survey,
+    samples: Samples, places: Cells, prior: Float[np.ndarray, "6 height width"], config: Survey
 ) -> tuple[Float[np.ndarray, "6 height width"], Cells]:
     """The plate with its surroundings' colours where, within these places, every frame shows an object; and where."""
     rivals = samples.pick(evenly_spaced(len(samples.numbers), RIVALS))

@@ -27,7 +27,9 @@ _WIDEST = 0.5
 _SHORT = 1000
 """Over more frames than these, what creeps is more often light, or someone who has settled in."""
 _SOLID = 0.05
+"""The share of a place that the decider must mark between the first frame and the last."""
 _DECISIVE, _SEVERITY = 0.4, 20.0
+"""The lead that overturns the votes, and how fast a frame's weight falls with what it loses by."""
 
 
 def _creeps(colours: Float[np.ndarray, "frame 3 cell"]) -> bool:
@@ -51,7 +53,7 @@ def _against(samples: Samples, rival: int, others: list[int], prior: np.ndarray,
 def open_places(samples: Samples, gains: Gains, prior: Float[np.ndarray, "6 height width"], config: Survey) -> Cells:
     """Where a plate is a blend of objects and their background."""
     count, nowhere = len(samples.numbers), np.zeros(samples.cells, bool)
-    if count == 1 or np.ptp(samples.numbers) > _SHORT:
+    if count == 1 or (count > RIVALS and np.ptp(samples.numbers) > _SHORT):
         return nowhere
     if count <= RIVALS:
         return np.any([nowhere, *_blends(prior, samples.cells, _BLEND_OF_FEW)], axis=0)

@@ -25,7 +25,7 @@ _STIR, _ALL_OVER = 1.5 / 255, 0.7
 """Compression alone stirs up to half the picture around something large that moves."""
 _LEAD, _FOLLOWING = 3, 4
 """The frames that are looked at before a pause and after it."""
-_LEAP, _UNDONE, _SAME_SCENE = 3.0, 0.2, 0.3
+_LEAP, _UNDONE, _SAME_SCENE = 2.5, 0.2, 0.3
 """Where something had stopped, a leap changes this many times as much as a step, and undoes this share of its arrival.
 The pictures on both sides of it correlate this well."""
 

@@ -19,7 +19,8 @@ from jbgs.ops.host import local_max, resize
 
 STILL = -1
 """The view of a camera that does not move."""
-MOST_FRAMES, _MOST_IN_A_VIEW = 96, 48
+MOST_FRAMES, _MOST_IN_A_VIEW = 64, 48
+"""For one plate."""
 _ROUNDS = 3
 """A ghost that one frame uncovers only in part goes in the next round."""
 _FALLBACK = 1e-4

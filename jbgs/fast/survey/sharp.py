@@ -45,9 +45,9 @@ def _choose_frames(look: Look, count: int, shelf: Shelf) -> list[int]:
     places, is_at_hand = np.linspace(0, 1, len(look.numbers)), np.isin(look.numbers, list(shelf.frames))
     for _ in range(min(count, len(look.numbers))):
         worth = (look.clear * 0.1**shown).sum(axis=(1, 2)) + gaps
-        is_needed = (look.clear & (shown < 2)).any(axis=(1, 2)) & (
-            not look.clear[is_at_hand & (gaps > 0)][:, shown < 2].any()
-        )
+        helps = (look.clear & (shown < 2)).any(axis=(1, 2)) & (gaps > 0)
+        # A frame is read again only for a place that none at hand can show.
+        is_needed = helps & ~helps[is_at_hand].any()
         chosen.append(int(np.where(gaps > 0, worth + shown.size * (is_at_hand + 2 * is_needed), -1).argmax()))
         shown, gaps = shown + look.clear[chosen[-1]], np.minimum(gaps, np.abs(places - places[chosen[-1]]))
     return sorted(chosen)
