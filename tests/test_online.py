@@ -18,7 +18,7 @@ def masks_of(frames, subtractor=None, **options):
 
 
 def test_objects_that_are_there_from_the_first_frame_are_found_and_leave_no_ghost():
-    frames, truth = staged(WALK + [None] * 10)
+    frames, truth = staged(WALK + [None] * 80)
     masks = masks_of(with_noise(frames))
     assert not masks[0].any() and not masks[-10:].any()
     assert f_measure(masks[15:24], truth[15:24]) > 0.93

@@ -2,8 +2,10 @@
 
 import functools
 import itertools
+import mmap
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -82,15 +84,21 @@ def online(size: Size, count: int, video: Source | None, peers: tuple[str, ...] 
     return row
 
 
+def _bytes_in_use() -> int:
+    """Where the system tells only the peak, that of compiling may hide some growth."""
+    pages = Path("/proc/self/statm")
+    return int(pages.read_text().split()[1]) * mmap.PAGESIZE if pages.exists() else peak_bytes()
+
+
 def endurance(size: Size, count: int) -> Row:
-    """How much the peak of memory grows after the first twentieth of a long stream, and what is compiled meanwhile."""
+    """How much the host's memory grows after the first twentieth of a long stream, and what is compiled meanwhile."""
     masks, events = map(jbgs.Subtractor().apply, _stream(size, None)), list[str]()
     next(masks)
     jax.monitoring.register_event_duration_secs_listener(lambda event, *_, **__: events.append(event))
     start, early = time.perf_counter(), 0
     for index, _ in zip(range(count), masks, strict=False):
-        early = peak_bytes() if index == count // 20 else early
+        early = _bytes_in_use() if index == count // 20 else early
     row = Row(frame_of(size), (time.perf_counter() - start) / count, peak_bytes=peak_bytes())
-    growth, compiled = (peak_bytes() - early) / 1e6, sum("compile" in event for event in events)
+    growth, compiled = (_bytes_in_use() - early) / 1e6, sum("compile" in event for event in events)
     row.details[f"over {count:,} frames"] = {"note": f"memory grew by {growth:.1f} MB; {compiled} compilations"}
     return row
