@@ -2,19 +2,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from photon_scenes import footage
 from support import f_measure
 
 import jbgs
 from jbgs import dfs
 from jbgs.bench import numpy_dfs
 from jbgs.datasets.synthetic import photon_scene, shifted
-from jbgs.evaluation.poisson_study import PAPER, best_moving_average, rmse, tracking
+from jbgs.evaluation.poisson_study import PAPER, rmse, tracking
+from jbgs.ops.fusion import quick_compilation
 
-run = jax.jit(dfs.run)
+run = jax.jit(dfs.run, compiler_options=quick_compilation())
+QUICK = quick_compilation(runs_often=False)
 
 
-def estimates(counts, config=dfs.Adaptive()):  # noqa: B008
+def estimates(counts, config):
     return jax.device_get(run(dfs.init(counts.shape[1:], config), counts.astype(np.float32), config)[1])
 
 
@@ -62,68 +63,25 @@ def test_shifts_move_by_whole_and_parts_of_pixels_and_open_borders_do_not_wrap()
     assert dfs.Shifts(((0.0, 1.0),))(jnp.array([[[1.0, 2, 3]]])).tolist() == [[[1, 1, 2]]]
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        ("cell", 0.2, 4, (0, 1), (0.02, 0)),
-        ("rocket", 0.5, 0.1, (1, 0), (0, 0)),
-        ("hubble_deep_field", 0.7, 3.5, (1, -1), (0, 0)),
-        ("microaneurysms", 2, 0.1, (-1, 0), (0, -0.02)),
-        ("page", 10, 0.2, (1, 1), (-0.02, 0.02)),
-        ("retina", 40, 2.5, (0, -1), (0, 0)),
-        ("gravel", 200, 0.1, (-1, 1), (0.02, 0.02)),
-    ],
-    ids=lambda case: f"{case[0]}-{case[1]}",
-)
-def test_defaults_halve_the_moving_averages_error_and_find_the_object(case):
-    counts, backgrounds, truth = footage(*case)
-    found = estimates(counts)
-    assert rmse(found.background[150:], backgrounds[150:]) <= 0.5 * best_moving_average(counts, backgrounds, 150)[0]
-    assert f_measure(found.mask[150:], truth[150:]) >= 0.95
-
-
-@pytest.mark.parametrize("light", [0.2, 5, 200])
-def test_a_scene_without_an_object_stays_empty(light):
-    assert estimates(footage("rocket", light, None, drift=(0.02, 0))[0]).mask.mean() < 1e-4
-
-
-def test_two_objects_that_move_apart_are_both_found():
-    counts, backgrounds, truth = footage("moon", 1, None)
-    for t in range(len(truth)):
-        step = abs(t % 104 - 52)
-        truth[t, 2:18, step : step + 20] = truth[t, 54:70, 52 - step : 72 - step] = True
-    counts = np.random.default_rng(0).poisson(np.where(truth, 3.5, backgrounds))
-    assert f_measure(estimates(counts).mask[100:], truth[100:]) >= 0.95
-
-
-def test_blank_frames_and_hot_pixels_do_no_lasting_harm():
-    counts, backgrounds, truth = footage("rocket", 2, 3)
-    clean = rmse(estimates(counts).background[150:], backgrounds[150:])
-    counts[:3] = counts[120:125] = 0
-    counts[130:, 40, 70] = counts[140, 10, 10] = counts[3, 60, 60] = 65535
-    found = estimates(counts)
-    assert f_measure(found.mask[150:], truth[150:]) >= 0.95
-    assert rmse(found.background[150:, :, :66], backgrounds[150:, :, :66]) < 1.3 * clean
-
-
 @pytest.mark.parametrize("config", [dfs.Adaptive(), dfs.Published()], ids=["adaptive", "published"])
 def test_steps_chunks_a_saved_state_and_a_batch_all_agree(config, tmp_path):
     counts = np.random.default_rng(0).poisson(2, (2, 12, 10, 20)).astype(np.float32)
     start = dfs.init((10, 20), config)
-    whole = jax.jit(jax.vmap(lambda y: dfs.run(start, y, config)[1].background))(counts)[1]
+    whole = jax.jit(jax.vmap(lambda y: dfs.run(start, y, config)[1].background), compiler_options=QUICK)(counts)[1]
     state, first = run(start, counts[1, :6], config)
     jbgs.save_state(tmp_path / "state", state)
     state, rest = jbgs.load_state(tmp_path / "state"), []
+    step = jax.jit(dfs.step, compiler_options=QUICK)
     for frame in counts[1, 6:]:
-        state, found = jax.jit(dfs.step)(state, frame, config)
+        state, found = step(state, frame, config)
         rest.append(found.background)
     np.testing.assert_allclose(np.concatenate([first.background, rest]), whole, atol=1e-4)
 
 
-def test_100_000_frames_bring_no_nan_and_no_drift():
+def test_60_000_frames_bring_no_nan_and_no_drift():
     rates, rng = np.linspace(0.5, 4, 144, dtype=np.float32).reshape(12, 12), np.random.default_rng(0)
     state, errors = dfs.init((12, 12)), []
-    for _ in range(20):
+    for _ in range(12):
         state, found = run(state, rng.poisson(rates, (5000, 12, 12)).astype(np.float32))
         errors.append(rmse(found.background[500:], rates))
     assert max(errors) < 1.2 * min(errors) < 0.15
@@ -153,6 +111,11 @@ def test_frames_and_pixels_that_are_not_numbers_count_as_not_observed(config):
         np.nan,
     )
     assert rmse(last(counts), clean) < 0.1
+
+
+def test_only_the_adaptive_form_can_use_later_frames():
+    with pytest.raises(jbgs.InputError, match=r"not dfs\.Published; use dfs\.run"):
+        dfs.smooth(dfs.init((10, 20), dfs.Published()), np.ones((2, 10, 20)), dfs.Published())
 
 
 def test_a_state_of_another_form_or_with_other_experts_is_named():

@@ -1,5 +1,7 @@
 """The operations and DFS in float64, and their gradients against finite differences."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import jbgs
 from jbgs import dfs
 from jbgs.ops import conv, order, resample, windows, winograd
+from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.tiling import Axis
 
 SHAPE = 2, 6, 7
@@ -88,7 +91,7 @@ FUNCTIONS = {
 def test_gradients_are_finite_and_match_central_differences(name):
     function, kinks = FUNCTIONS[name]
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=quick_compilation(runs_often=False))
     @jax.value_and_grad
     def both(x):
         result = function(x).ravel()

@@ -66,6 +66,9 @@ def _dfs_rows(cpu: bool) -> dict[str, Entry]:
         "dfs_adaptive": Entry(
             "DFS at its defaults", partial(stream, size=PAPER_SCENE, frames=100, adaptive=True), True
         ),
+        "dfs_smooth": Entry(
+            "The same, there and back", partial(stream, size=PAPER_SCENE, frames=100, adaptive=True, smooth=True)
+        ),
         "dfs_batch": Entry(
             "DFS on several streams at once", partial(stream, size=PAPER_SCENE, frames=25, batch=4 if cpu else 64), True
         ),

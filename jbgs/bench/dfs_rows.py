@@ -64,11 +64,14 @@ def tv_prox(size: Size, peers: Collection[str]) -> Row:
     return row
 
 
-def stream(size: Size, frames: int, batch: int = 1, adaptive: bool = False, peers: Collection[str] = ()) -> Row:
+def stream(
+    size: Size, frames: int, batch: int = 1, adaptive: bool = False, peers: Collection[str] = (), smooth: bool = False
+) -> Row:
     scene, config = photon_scene(frames, size), dfs.Adaptive() if adaptive else PAPER
 
     def run(counts: jax.Array) -> tuple[jax.Array, ...]:
-        estimates = dfs.run(dfs.init(size, config), counts, config)[1]
+        sweeps: Callable[..., tuple[dfs.State, dfs.Estimates]] = dfs.smooth if smooth else dfs.run
+        estimates = sweeps(dfs.init(size, config), counts, config)[1]
         return estimates.background, estimates.foreground, estimates.mask
 
     counts = np.stack([np.roll(scene.counts, i, axis=2) for i in range(batch)]) if batch > 1 else scene.counts

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -25,14 +26,31 @@ class Dynamics(Protocol):
     def __call__(self, stack: Array) -> Array: ...
 
 
-def _interpolate(shifts: Float[np.ndarray, " expert"], axis: int, padded: Array) -> Array:
+def _interpolate(shifts: Float[np.ndarray | Array, " shift"], axis: int, padded: Array) -> Array:
     """Lagrange interpolation on five pixels. It adds to the centre pixel, so that a constant stays exact."""
     view = {i: jax.lax.slice_in_dim(padded, 2 + i, padded.shape[axis] - 2 + i, axis=axis) for i in range(-2, 3)}
     result = view[0]
     for i in (-2, -1, 1, 2):
-        weight = np.prod([(-shifts - j) / (i - j) for j in view if j != i], axis=0)
+        weight: Any = math.prod((-shifts - j) / (i - j) for j in view if j != i)
         result += jnp.asarray(weight[:, None, None], padded.dtype) * (view[i] - view[0])
     return result
+
+
+def _padded(stack: Stack, reach: int, periodic: bool) -> Array:
+    margins = (0, 0), (reach, reach), (reach, reach)
+    return unfused(lambda x: jnp.pad(x, margins, "wrap" if periodic else "edge"), stack)
+
+
+def translate(stack: Stack, shifts: Float[Array, "#expert 2"], reach: int, periodic: bool = False) -> Stack:
+    """As `Shifts`, for shifts that are known only when the program runs. None may pass `reach` and a half."""
+    _, height, width = stack.shape
+    whole, stack = jnp.clip(jnp.rint(shifts), -reach, reach), _padded(stack, reach + 2, periodic)
+    if reach:
+        corners, size = (reach - whole).astype(int), (len(stack) // len(shifts), height + 4, width + 4)
+        stack = jnp.concatenate([jax.lax.dynamic_slice(stack, (k, *x), size) for k, x in enumerate(corners)])
+    for axis in (1, 2):
+        stack = unfused(lambda s, x, axis=axis: _interpolate(s, axis, x), (shifts - whole)[:, axis - 1], stack)
+    return stack
 
 
 @settings(tag="dfs.shifts")
@@ -47,20 +65,16 @@ class Shifts:
     def __len__(self) -> int:
         return len(self.velocities)
 
-    def _padded(self, stack: Stack, reach: int) -> Array:
-        margins = (0, 0), (reach, reach), (reach, reach)
-        return unfused(lambda x: jnp.pad(x, margins, "wrap" if self.periodic else "edge"), stack)
-
     def __call__(self, stack: Stack) -> Stack:
         _, height, width = stack.shape
         whole = np.rint(self.velocities).astype(int)
         parts = np.array(self.velocities) - whole
         if parts.any():
-            stack = self._padded(stack, 2)
+            stack = _padded(stack, 2, self.periodic)
             for axis in (1, 2):
                 stack = unfused(functools.partial(_interpolate, parts[:, axis - 1], axis), stack)
         if reach := int(np.abs(whole).max()):
-            padded, corners = self._padded(stack, reach), (reach - whole).tolist()
+            padded, corners = _padded(stack, reach, self.periodic), (reach - whole).tolist()
             stack = jnp.stack([padded[k, i : i + height, j : j + width] for k, (i, j) in enumerate(corners)])
         return stack
 

@@ -1,18 +1,22 @@
-"""`init`, `step` and `run` for either form of Algorithm 1. A batch of cameras is a `vmap`."""
+"""`init`, `step` and `run` for either form of Algorithm 1, and `smooth` for a whole recording."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import ArrayLike, Real
 
-from jbgs.dfs import adaptive, poisson
-from jbgs.dfs.adaptive import Adaptive, AdaptiveState
+from jbgs.dfs import poisson
+from jbgs.dfs.adaptive import sweep
+from jbgs.dfs.adaptive.config import Adaptive
+from jbgs.dfs.adaptive.sweep import AdaptiveState, Notes
 from jbgs.dfs.estimates import Estimates, Image
 from jbgs.dfs.poisson import Published, PublishedState
 from jbgs.errors import InputError
 
+T = TypeVar("T")
 Config = Adaptive | Published
 State = AdaptiveState | PublishedState
 """The state of either form."""
@@ -22,7 +26,7 @@ MAX_COUNT = 1e12
 
 
 def _form(config: Config) -> Any:
-    return adaptive if isinstance(config, Adaptive) else poisson
+    return sweep if isinstance(config, Adaptive) else poisson
 
 
 def init(shape: tuple[int, int], config: Config = DEFAULT) -> State:
@@ -57,6 +61,15 @@ def _observed(counts: Image) -> tuple[Image, Image]:
     return jnp.where(is_observed, counts, 0), is_observed.astype(counts.dtype)
 
 
+def _checked(advance: Callable[..., T], state: State, counts: ArrayLike, config: Config) -> T:
+    dtype = jnp.result_type(state.background.predictions)
+    counts = jnp.asarray(counts, dtype)
+    _check(state, counts.shape, config)
+    result = advance(state, *_observed(counts), config)
+    # Under jax_enable_x64 a float32 state would widen, which a scan refuses.
+    return jax.tree.map(lambda x: x if x.dtype == bool else x.astype(dtype), result)
+
+
 def step(state: State, counts: Real[ArrayLike, "height width"], config: Config = DEFAULT) -> tuple[State, Estimates]:
     """Take in one frame.
 
@@ -69,12 +82,14 @@ def step(state: State, counts: Real[ArrayLike, "height width"], config: Config =
     Returns:
         The state for the next frame, and the estimates.
     """
-    dtype = jnp.result_type(state.background.predictions)
-    counts = jnp.asarray(counts, dtype)
-    _check(state, counts.shape, config)
-    result = _form(config).step(state, *_observed(counts), config)
-    # Under jax_enable_x64 a float32 state would widen, which a scan refuses.
-    return jax.tree.map(lambda x: x if x.dtype == bool else x.astype(dtype), result)
+    return _checked(_form(config).step, state, counts, config)
+
+
+def step_with_notes(
+    state: AdaptiveState, counts: Real[ArrayLike, "height width"], notes: Notes | None, config: Adaptive
+) -> tuple[AdaptiveState, Estimates, Notes]:
+    """`step`, with the notes that the other direction of time took of this frame. It also returns its own."""
+    return _checked(functools.partial(sweep.sweep, notes=notes), state, counts, config)
 
 
 def run(
@@ -86,3 +101,24 @@ def run(
         The state after the last frame, and the estimates of all frames, stacked.
     """
     return jax.lax.scan(lambda state, counts: step(state, counts, config), state, jnp.asarray(frames))
+
+
+def smooth(
+    state: AdaptiveState, frames: Real[ArrayLike, "frame height width"], config: Adaptive = DEFAULT
+) -> tuple[AdaptiveState, Estimates]:
+    """As `run`, but each frame's background, foreground and mask use the later frames too.
+
+    It goes through the frames and then back, which takes twice as long, and is for `Adaptive` only. The state, the
+    predictions and the weights are those of `run`.
+    """
+    if not isinstance(config, Adaptive):
+        raise InputError(f"dfs.smooth takes dfs.Adaptive, not dfs.{type(config).__name__}; use dfs.run.")
+
+    def advance(state: AdaptiveState, frame: Any) -> tuple[AdaptiveState, Any]:
+        state, estimates, notes = step_with_notes(state, frame[0], frame[1], config)
+        return state, (estimates, notes)
+
+    state, there = jax.lax.scan(advance, state, (jnp.asarray(frames), None))
+    first, notes = there
+    second = jax.lax.scan(advance, sweep.turned(state), (jnp.asarray(frames), notes), reverse=True)[1][0]
+    return state, first._replace(background=second.background, foreground=second.foreground, mask=second.mask)

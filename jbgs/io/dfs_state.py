@@ -2,14 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from jbgs.dfs import AdaptiveState, PublishedState, State, fixed_share
-from jbgs.io.archive import FilePath, fill, open_archive, save_archive
+from jbgs.dfs.adaptive import camera
+from jbgs.io.archive import Arrays, FilePath, fill, open_archive, save_archive
 
 _KIND = "jbgs DFS state"
 _ANY: Any = 0
 _BANK = fixed_share.State(_ANY, _ANY)
 _FORMS: dict[str, State] = {
-    "adaptive": AdaptiveState(_BANK, _BANK, _ANY, _ANY),
+    "adaptive": AdaptiveState(
+        _BANK, _BANK, _ANY, _ANY, _ANY, _ANY, _ANY, camera.Camera(*[_ANY] * len(camera.Camera._fields))
+    ),
     "published": PublishedState(_BANK, _BANK, _ANY),
 }
 
@@ -22,11 +27,21 @@ def save_state(path: FilePath, state: State) -> None:
     save_archive(path, _KIND, state, {"form": forms[type(state)]})
 
 
+def _completed(arrays: Arrays) -> Arrays:
+    """An early adaptive state has only the experts, support and dissent. Its camera stands, and no motion is learnt."""
+    phi = arrays["foreground/predictions"]
+    *batch, experts, height, width = phi.shape
+    shapes = {"steering": (experts, 2), "chances": (2, height, width)}
+    shapes |= {f"camera/{name}": x.shape for name, x in camera.init((height, width))._asdict().items()}
+    zeros = {name: np.zeros((*batch, *shape), phi.dtype) for name, shape in shapes.items()}
+    return arrays | zeros | {"means": phi.mean(axis=-3, keepdims=True).repeat(2, axis=-3)}
+
+
 def load_state(path: FilePath) -> State:
     """Read a DFS state, for `dfs.step` or `dfs.run` to go on from with the same config."""
     with open_archive(path, _KIND) as (arrays, header):
-        if "form" in header:
-            return fill(_FORMS[header["form"]], arrays)
         # The first files name no form. In them, the published one keeps its time as a `support` without pixels.
-        has_pixels = arrays["support"].ndim == arrays["background/predictions"].ndim - 1
-        return fill(_FORMS["adaptive" if has_pixels else "published"], arrays | {"time": arrays["support"]})
+        if (form := header.get("form")) is None:
+            has_pixels = arrays["support"].ndim == arrays["background/predictions"].ndim - 1
+            form, arrays = "adaptive" if has_pixels else "published", arrays | {"time": arrays["support"]}
+        return fill(_FORMS[form], _completed(arrays) if form == "adaptive" and "means" not in arrays else arrays)
