@@ -23,7 +23,7 @@ from jbgs.aene import decision, layers, recipe
 from jbgs.cli.process import run_command
 from jbgs.datasets.synthetic import photon_scene
 from jbgs.io.workspace import Workspace
-from jbgs.jobs import poisson, segment
+from jbgs.jobs import poisson, segment, sweeps
 from jbgs.jobs.lifecycle import run_job
 from jbgs.runtime import inference, keys
 from jbgs.runtime.monitor import Monitor
@@ -188,10 +188,10 @@ def test_a_damaged_manifest_is_named_and_nothing_is_replaced(content, segment_co
 
 def test_poisson_goes_on_after_a_full_disk_and_maps_no_file_when_it_publishes(tmp_path, monkeypatch):
     job, heard, mapped = poisson.PoissonJob(jbgs.open_clip(COUNTS), tmp_path), [], []
-    monkeypatch.setattr(poisson, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(sweeps, "CHECKPOINT_SECONDS", 0)
 
-    def fill_up(folder, index, mask, write=poisson.write_mask):
-        if index == 280:
+    def fill_up(folder, index, mask, write=sweeps.write_mask):
+        if index == 20:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(folder, index, mask)
 
@@ -201,11 +201,11 @@ def test_poisson_goes_on_after_a_full_disk_and_maps_no_file_when_it_publishes(tm
         publish(space, last)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(poisson, "write_mask", fill_up)
+        patch.setattr(sweeps, "write_mask", fill_up)
         run_job(job, Monitor())
     monkeypatch.setattr(Workspace, "publish", publish)
     run_job(job, Monitor(lambda *news: heard.append(news)))
-    assert next(done for stage, done, _ in heard if stage == "infer") == 256 and not mapped
+    assert next(done for stage, done, _ in heard if stage == "smooth") == 44 and not mapped
     resumed = np.load(tmp_path / "foreground.npy")
     assert not run_job(dataclasses.replace(job, force=True), Monitor()).get("reused")
     np.testing.assert_array_equal(resumed, np.load(tmp_path / "foreground.npy"))

@@ -127,8 +127,10 @@ def _poisson(parser: argparse.ArgumentParser) -> None:
         type=number(float, 1e-3, 16),
         nargs="+",
         metavar="PX",
-        help="of objects, in pixels a frame; default: 1",
+        help="that the experts start from, in pixels a frame, before they learn the footage's own; default: 1",
     )
+    parser.add_argument("--causal", action="store_true", help="use no later frames, as in a stream; twice as fast")
+    parser.add_argument("--tiff", action="store_true", help="also write background.tif, foreground.tif and mask.tif")
     parser.add_argument(
         "--sensitivity", type=number(float, 0.01, 100), metavar="X", help="above 1 finds fainter objects"
     )

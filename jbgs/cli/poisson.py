@@ -7,6 +7,7 @@ from typing import Any
 from jbgs import dfs
 from jbgs.cli import READING_OPTIONS
 from jbgs.cli.console import announce
+from jbgs.cli.process import say
 from jbgs.cli.recordings import run_recordings, run_with_progress, tracking
 from jbgs.io.opening import open_clip
 from jbgs.jobs.poisson import PoissonJob
@@ -22,9 +23,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     def separate(inputs: list[Path], out: Path) -> dict[str, Any]:
         clip = open_clip(inputs, raw=True, **reading)
-        job = PoissonJob(clip, out, config, arguments.gain, arguments.offset, force=arguments.force, tracking=wanted)
-        record = run_with_progress(job)
-        print(f"Results are in photons, at gain {record['gain']:.4g} and offset {record['offset']:.4g}")
+        options = {name: getattr(arguments, name) for name in ("gain", "offset", "causal", "tiff", "force")}
+        record = run_with_progress(PoissonJob(clip, out, config, tracking=wanted, **options))
+        units = f"at gain {record['gain']:.4g} and offset {record['offset']:.4g}"
+        if record["doubt"]:
+            say(f"warning: the data cannot tell the gain: {record['doubt']}. If you can, give --gain and --offset.")
+        print(f"Results are {'in uncertain units' if record['doubt'] else 'in photons'}, {units}")
         announce(record, out)
         return record
 

@@ -1,172 +1,139 @@
-"""Streaming a clip through DFS into a folder of results, in constant memory."""
+"""From a clip of photon-limited video to a folder of results."""
 
-import contextlib
 import dataclasses
-import itertools
-import math
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-import jax
 import numpy as np
 
-from jbgs import dfs
+from jbgs.dfs import Adaptive
 from jbgs.dfs.stream import DEFAULT
-from jbgs.io.clip import Clip
-from jbgs.io.dfs_state import load_state, save_state
+from jbgs.io.clip import Clip, Frame
+from jbgs.io.hyperstack import write_hyperstack
 from jbgs.io.images import read_mask
 from jbgs.io.levels import to_rgb8
-from jbgs.io.photons import Detector, estimate_detector, intensity, to_counts
-from jbgs.io.stacks import NpyWriter
+from jbgs.io.photons import Detector, estimate_detector, intensity, sampled_positions, to_counts
 from jbgs.io.workspace import Workspace
-from jbgs.jobs.exports import mask_path, write_mask
+from jbgs.jobs.exports import mask_path
 from jbgs.jobs.lifecycle import Job, Work
+from jbgs.jobs.sweeps import PICTURES, SERIES, STATE, Sweeps
 from jbgs.jobs.tracking import Follower
-from jbgs.report.summary import Summary, sample_frames, thumbnail
+from jbgs.report.photons import Separated, overview, summarise
+from jbgs.report.summary import Summary
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import WriteBehind, batched, read_ahead
 from jbgs.settings import to_json
 
-CHECKPOINT_SECONDS = 30.0
-_ARRAYS = "background", "foreground", "background_weights", "foreground_weights"
+_ALWAYS = *(f"{name}.npy" for name in (*PICTURES, *SERIES)), "scene.tif", STATE, "masks"
+_MORE_STACKS = "background.tif", "foreground.tif", "mask.tif"
 
 
 @dataclasses.dataclass(frozen=True)
 class PoissonJob(Job):
-    config: dfs.Adaptive | dfs.Published = DEFAULT
+    config: Adaptive = DEFAULT
     gain: float | None = None
     offset: float | None = None
+    causal: bool = False
+    """Use no later frame for a frame's results."""
+    tiff: bool = False
+    """Write the background, the foreground and the masks as TIFF stacks too."""
 
     command = "poisson"
-    possible_results = (*(f"{name}.npy" for name in _ARRAYS), "state.safetensors", "masks")
+    possible_results = (*_ALWAYS, *_MORE_STACKS)
 
     def results(self, earlier: Collection[str]) -> list[str]:
-        return list(self.possible_results)
+        return [*_ALWAYS, *(name for name in _MORE_STACKS if self.tiff or name in earlier)]
 
     def prepare(self, results: Collection[str], monitor: Monitor) -> Work:
-        def compute(space: Workspace) -> Summary:
-            with monitor.stage("decode"):
-                detector = _detector(self)
-            count = _stream(self, detector, space, monitor)
-            summary = _summary(count, space)
-            summary.record = {"frames": count, **detector._asdict(), "settings": to_json(self.config)}
-            if follower := self.follower(results, space):
-                with follower, monitor.stage("track", count) as report:
-                    _follow(self.clip, follower, summary, space, report)
-            return summary
+        return Work(
+            [self.config, self.gain, self.offset, self.causal], lambda space: self._compute(results, space, monitor)
+        )
 
-        return Work([self.config, self.gain, self.offset], compute)
+    def _compute(self, results: Collection[str], space: Workspace, monitor: Monitor) -> Summary:
+        clip, positions = self.clip, list[int]()
+        with monitor.stage("decode"):
+            sample = (intensity(frame) for _, frame in clip.take(sampled_positions(clip.count, clip.size)))
+            detector = estimate_detector(sample, self.gain, self.offset)
 
+        def counts() -> Iterator[tuple[int, np.ndarray]]:
+            for origin, frame in clip.frames():
+                positions.append(origin.position)
+                yield origin.position, _photons(frame, detector, str(origin))
 
-@jax.jit(donate_argnums=0)
-def _advance(state: dfs.State, frames: jax.Array, count: int, config: Any) -> tuple[dfs.State, dict[str, jax.Array]]:
-    """The first `count` frames of a block, so that one program serves the last block too."""
-
-    def step(state: dfs.State, counts: jax.Array) -> tuple[dfs.State, dict[str, jax.Array]]:
-        state, estimates = dfs.step(state, counts, config)
-        return state, {name: getattr(estimates, name) for name in (*_ARRAYS, "mask")}
-
-    def store(i: jax.Array, carry: tuple[dfs.State, dict[str, jax.Array]]) -> Any:
-        state, new = step(carry[0], frames[i])
-        return state, jax.tree.map(lambda kept, x: kept.at[i].set(x), carry[1], new)
-
-    empty = jax.tree.map(
-        lambda x: jax.numpy.zeros((len(frames), *x.shape), x.dtype), jax.eval_shape(step, state, frames[0])[1]
-    )
-    return jax.lax.fori_loop(0, count, store, (state, empty))
-
-
-def _detector(job: PoissonJob) -> Detector:
-    stride = math.ceil(math.sqrt(math.prod(job.clip.size) / 10_000))
-    lit = (frame for frame in job.clip if frame.any())
-    sample = [intensity(frame[::stride, ::stride]).ravel() for frame in itertools.islice(lit, 200)]
-    return estimate_detector(np.array(sample, ndmin=2), job.gain, job.offset)
-
-
-def _counts(clip: Clip, detector: Detector) -> Iterator[tuple[int, np.ndarray]]:
-    """Each frame's place in the clip, and its photons."""
-    return ((origin.position, to_counts(intensity(frame), detector, str(origin))) for origin, frame in clip.frames())
-
-
-def _stream(job: PoissonJob, detector: Detector, space: Workspace, monitor: Monitor) -> int:
-    """Write the arrays and masks, from the last checkpoint on. Returns the number of frames."""
-    saved = {int(path.stem): path for path in space.scratch.glob("*.safetensors")}
-    done = max(saved, default=0)
-    state = jax.device_put(
-        load_state(saved[done]) if done else jax.jit(dfs.init, static_argnums=0)(job.clip.size, job.config)
-    )
-    length = max(1, min(1_000_000 // math.prod(job.clip.size), 256))
-    with monitor.stage("compile"):
-        block = jax.ShapeDtypeStruct((length, *job.clip.size), np.float32)
-        program = _advance.lower(state, block, length, job.config).compile()
-    shapes = {name: program.out_info[1][name].shape[1:] for name in _ARRAYS}
-
-    def write(positions: tuple[int, ...], results: dict[str, jax.Array]) -> None:
-        for name, file in files.items():
-            file.write(np.asarray(results[name])[: len(positions)])
-        for position, mask in zip(positions, np.asarray(results["mask"]), strict=False):
-            write_mask(masks, position, mask)
-
-    with contextlib.ExitStack() as stack:
-        writers = {name: NpyWriter(space.path(f"{name}.npy"), shapes[name], np.float32, done) for name in _ARRAYS}
-        files = {name: stack.enter_context(contextlib.closing(writer)) for name, writer in writers.items()}
-        masks, writer, last = space.path("masks"), stack.enter_context(WriteBehind()), time.monotonic()
-        report = stack.enter_context(monitor.stage("infer", job.clip.count, done))
-        for part in read_ahead(batched(itertools.islice(_counts(job.clip, detector), done, None), length)):
-            positions, frames = zip(*part, strict=True)
-            state, results = program(state, np.resize(frames, block.shape), len(frames), job.config)
-            writer.submit(write, positions, results)
-            done += len(frames)
-            report(done)
-            if time.monotonic() - last > CHECKPOINT_SECONDS:
-                writer.wait()
-                earlier, last = list(space.scratch.glob("*.safetensors")), time.monotonic()
-                save_state(space.scratch / f"{done}.safetensors", state)
-                for path in earlier:
-                    path.unlink()
-    save_state(space.path("state.safetensors"), state)
-    return done
+        sweeps = Sweeps(clip.size, self.config, self.causal, space, monitor)
+        count = sweeps.forward(counts(), clip.count)
+        if not self.causal:
+            sweeps.backward(count)
+        with monitor.stage("write"):
+            written = _Written(space, positions)
+            whole = overview(map(written.frame, range(count)), written.shape)
+            for name in (name for name in results if name.endswith(".tif")):
+                written.write_stack(name, whole.white, clip.rate)
+            rows = {positions[row]: row for row in whole.telling_frames()}
+            samples = {
+                i: (_photons(frame, detector, clip.name), written.frame(rows[i])) for i, frame in clip.take(rows)
+            }
+            series = {name: np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in SERIES}
+            drifts = getattr(
+                self.config.background_dynamics, "velocities", [(0, 0)] * len(self.config.background_dynamics)
+            )
+            summary = summarise(whole, samples, series, np.array(drifts))
+        summary.record = {
+            "frames": count,
+            **detector._asdict(),
+            "causal": self.causal,
+            "settings": to_json(self.config),
+        }
+        if follower := self.follower(results, space):
+            with follower, monitor.stage("track", count) as report:
+                _follow(clip, follower, summary, written, whole.white, report)
+        return summary
 
 
-def _follow(clip: Clip, follower: Follower, summary: Summary, space: Workspace, report: Callable[[int], None]) -> None:
-    """Track from the written masks, so that a resumed run gives the same. Pictures show the reconstruction."""
-    background, foreground = (np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in _ARRAYS[:2])
-    white = max(_white(background[row], foreground[row]) for row in sample_frames(range(len(background))))
+def _photons(frame: Frame, detector: Detector, where: str) -> np.ndarray:
+    return to_counts(intensity(frame), detector, where)
+
+
+class _Written:
+    """The results as the sweeps left them. All else is made from these, so that a resumed run gives the same."""
+
+    def __init__(self, space: Workspace, positions: Sequence[int]) -> None:
+        self._space, self._positions, self._masks = space, positions, space.path("masks")
+        self._background, self._foreground = (np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in PICTURES)
+        self.shape: tuple[int, ...] = self._background.shape
+
+    def mask(self, row: int) -> np.ndarray:
+        return read_mask(mask_path(self._masks, self._positions[row]))
+
+    def scene(self, row: int) -> np.ndarray:
+        return self._background[row] + self._foreground[row]
+
+    def frame(self, row: int) -> Separated:
+        return Separated(self._background[row], self._foreground[row], self.mask(row))
+
+    def write_stack(self, name: str, white: float, rate: float | None) -> None:
+        stacks: dict[str, tuple[Callable[[int], np.ndarray], type, tuple[float, float]]] = {
+            "scene.tif": (self.scene, np.float32, (0, white)),
+            "background.tif": (self._background.__getitem__, np.float32, (0, white)),
+            "foreground.tif": (self._foreground.__getitem__, np.float32, (-white / 2, white / 2)),
+            "mask.tif": (lambda row: self.mask(row) * np.uint8(255), np.uint8, (0, 255)),
+        }
+        read, dtype, shown = stacks[name]
+        write_hyperstack(self._space.path(name), map(read, range(self.shape[0])), self.shape, dtype, shown, rate)
+
+
+def _follow(
+    clip: Clip, follower: Follower, summary: Summary, written: _Written, white: float, report: Callable[[int], None]
+) -> None:
+    """Pictures show the denoised scene."""
     rows: dict[int, int] = {}
 
     def picture(row: int) -> np.ndarray:
-        return to_rgb8((background[row] + foreground[row])[..., None], (0, max(white, 1e-9)))
+        return to_rgb8(written.scene(row)[..., None], (0, white))
 
     def pictures(positions: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
         return ((position, picture(rows[position])) for position in positions if position in rows)
 
     for row, (origin, _) in enumerate(clip.frames()):
         rows[origin.position] = row
-        follower.add(origin, picture(row), read_mask(mask_path(space.path("masks"), origin.position)))
+        follower.add(origin, picture(row), written.mask(row))
         report(row + 1)
     follower.finish(summary, pictures)
-
-
-def _white(background: np.ndarray, foreground: np.ndarray) -> float:
-    return float(np.quantile(background + np.maximum(foreground, 0), 0.999))
-
-
-def _summary(count: int, space: Workspace) -> Summary:
-    summary, wanted = Summary(), sample_frames(range(count))
-    arrays = {name: np.load(space.path(f"{name}.npy"), mmap_mode="r") for name in _ARRAYS}
-    masks = sorted(space.path("masks").glob("bin*.png"))
-    for index in sorted(wanted):
-        background, foreground = arrays["background"][index], arrays["foreground"][index]
-        white = _white(background, foreground)
-        summary.samples[index] = {
-            "Reconstruction": thumbnail(background + foreground, white),
-            "Background": thumbnail(background, white),
-            "Foreground (grey is 0)": thumbnail(foreground + white, 2 * white),
-            "Mask": thumbnail(read_mask(masks[index]), 1),
-        }
-    for bank in ("background", "foreground"):
-        # A copy, since Windows cannot move a folder while one of its files is mapped.
-        weights = np.array(arrays[f"{bank}_weights"][:: math.ceil(count / 20_000)])
-        summary.curves[f"{bank.capitalize()} experts' weights"] = {f"expert {i}": w for i, w in enumerate(weights.T)}
-    return summary

@@ -1,6 +1,7 @@
 """`report.html`: one page that needs no other file and runs no script."""
 
 import base64
+import functools
 import io
 from collections.abc import Iterator
 from importlib import resources
@@ -102,17 +103,24 @@ def _flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
             yield from _flatten(item, f"{name}.{key}" if name else key)
 
 
-def render(summary: Summary) -> str:
+@functools.cache
+def _template() -> jinja2.Template:
     source = resources.files("jbgs.report").joinpath("report.html.jinja").read_text("utf-8")
+    return jinja2.Template(source, autoescape=True, trim_blocks=True)
+
+
+def render(summary: Summary) -> str:
     record = dict(summary.record)
     sections = {name.capitalize(): record.pop(name, None) for name in ("scores", "seconds", "settings")}
     record.pop("frame_numbers", None)
     faults = notices([Damage(**place) for place in record.pop("damage", ())], record.pop("left_out", ()), most=50)
-    return jinja2.Template(source, autoescape=True, trim_blocks=True).render(
+    return _template().render(
         record=record,
         notices=faults,
         scores=sections["Scores"],
         samples={i + 1: {name: _data_url(x) for name, x in row.items()} for i, row in summary.samples.items()},
+        scale=summary.scale,
+        projections={name: _data_url(x) for name, x in summary.projections.items()},
         looks=_looks(summary),
         motion=summary.motion and _motion(summary.motion, next(iter(summary.samples.values()), {}).get("Background")),
         charts={title: _chart(lines) for title, lines in summary.curves.items()},

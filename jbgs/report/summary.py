@@ -19,6 +19,10 @@ class Summary:
     """The content of `run.json`."""
     samples: dict[int, dict[str, UInt8[np.ndarray, "height width *channel"]]] = dataclasses.field(default_factory=dict)
     """By frame, from 0: pictures by caption."""
+    scale: str = ""
+    """What black and white stand for in the samples, if they are not the input's own."""
+    projections: dict[str, UInt8[np.ndarray, "height width"]] = dataclasses.field(default_factory=dict)
+    """Pictures of all frames at once, by caption."""
     curves: dict[str, dict[str, Float[np.ndarray, " x"]]] = dataclasses.field(default_factory=dict)
     """By chart: lines by name."""
     looks: list[UInt8[np.ndarray, "height width 3"]] = dataclasses.field(default_factory=list)
