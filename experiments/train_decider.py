@@ -21,14 +21,16 @@ from jbgs.ops.pixels import to_unit
 STEPS, BATCH = 64_000, 12
 POOL, STEPS_A_SCENE = 500, 4
 """Batches are drawn from the latest scenes. A new one comes every few steps, so each frame is seen about 4 times."""
+FINE_FROM = 44_000
+"""From this step on, scenes have their finer details."""
 GHOST_WEIGHT = 0.3
 MISS_WEIGHT, SHADOW_WEIGHT = 1.7, 2.0
 """The F-measure is highest when a pixel is marked at somewhat less than even odds, unless it may be a shadow."""
 
 
 @functools.lru_cache(POOL + 1)
-def _scene(seed: int, index: int) -> Scene:
-    return generate(np.random.default_rng([seed, 0, index]))
+def _scene(seed: int, index: int, is_fine: bool) -> Scene:
+    return generate(np.random.default_rng([seed, 0, index]), is_fine)
 
 
 @jax.jit
@@ -47,7 +49,10 @@ def _maps(examples: Example, mirrored: Bool[np.ndarray, " batch"]) -> Maps:
 def batch(seed: int, step: int) -> Maps:
     """The cues, then labels in the order of the network's output. A shadow is labelled -1."""
     rng, newest = np.random.default_rng([seed, 1, step]), step // STEPS_A_SCENE + min(step + BATCH, POOL // 2)
-    examples = [example(_scene(seed, i), rng) for i in rng.integers(max(newest - POOL, 0), newest, BATCH).tolist()]
+    examples = [
+        example(_scene(seed, i, step >= FINE_FROM), rng)
+        for i in rng.integers(max(newest - POOL, 0), newest, BATCH).tolist()
+    ]
     return _maps(jax.tree.map(lambda *parts: np.stack(parts), *examples), rng.random(BATCH) < 0.5)
 
 

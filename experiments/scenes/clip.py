@@ -64,7 +64,8 @@ def _visible(mask: np.ndarray, contrast: Plane, deviation: Plane) -> np.ndarray:
     return ((seen >= 3) & (seen > 0.15 * area))[parts]
 
 
-def generate(rng: Rng) -> Scene:
+def generate(rng: Rng, is_fine: bool = True) -> Scene:
+    """A scene that `is_fine` has the details that `Crowd` lists."""
     place = (surfaces.arena, surfaces.street, surfaces.backdrop)[rng.choice(3, p=(0.1, 0.36, 0.54))]
     is_arena, is_street, still = place is surfaces.arena, place is surfaces.street, place(rng)
     camera = Camera(rng, 0.45 if is_street else 1)
@@ -101,6 +102,7 @@ def generate(rng: Rng) -> Scene:
         is_street,
         camera.is_crisp,
         is_diagram,
+        is_fine,
     )
     still = still * crowd.shade.of_still_things() if crowd.shade else still
     frames, labels, shadows, contrasts, weights, ghosts = [], [], [], [], [], []

@@ -17,6 +17,7 @@ from scenes.canvas import (
     Polygon,
     Rng,
     X,
+    Y,
     blur,
     chance,
     colour,
@@ -25,6 +26,7 @@ from scenes.canvas import (
     field,
     fractal,
     log_uniform,
+    outline,
     region,
     rotation,
     spread,
@@ -32,6 +34,7 @@ from scenes.canvas import (
 from scenes.shadows import Shade
 
 _FEET = np.array([[-0.16, -0.03], [0.16, -0.03], [0.16, 0.03], [-0.16, 0.03]])
+_HULL = np.array([[-1, -1.1], [0, -0.9], [1, -1.1], [0.85, 0], [-0.85, 0]])
 
 
 class Placed(NamedTuple):
@@ -75,6 +78,8 @@ class Crowd:
     """No pixel is covered only in part, as in computer graphics."""
     diagram: bool
     """Objects are plain shapes of one colour."""
+    is_fine: bool
+    """Adds what is easily taken for its opposite: shoes, hulls, rough shadows and light thrown on the scene."""
 
     def __post_init__(self) -> None:
         rng = self.rng
@@ -95,10 +100,12 @@ class Crowd:
             and not self.warm
         ):
             is_hard = chance(rng, 0.7 if self.kind is figures.vehicle else 0.45) and not self.in_arena
-            self.shade = Shade(rng, self.size, is_hard, self.in_arena, self.crisp)
+            self.shade = Shade(rng, self.size, is_hard, self.in_arena, self.crisp, self.is_fine)
         # A shadow lies on the ground from the foot, or beside the figure, as on a wall or from above.
         self.beside = rng.normal((0, 0.05), 0.22) if chance(rng, 0.2 if self.kind is figures.person else 0.6) else None
         self.gloss = rng.uniform(0.1, 0.7 if self.afloat else 0.35) * chance(rng, 0.7 if self.afloat else 0.18)
+        if self.is_fine and self.afloat:
+            self.gloss, self.camouflage = self.gloss / 2, self.camouflage / 3
         self.mirror = rng.uniform(0.3, 1) if self.afloat else 1
         self.is_plain = self.is_faint or self.in_arena or self.diagram
         self.in_view = 1 - region(rng) if chance(rng, 0.12) and not self.is_plain else np.ones_like(X)
@@ -134,6 +141,17 @@ class Crowd:
         ]
         return Placed(parts, [size * solid.shadow], size * solid.footprint, foot, size)
 
+    def _below(self, kind: object, parts: list[tuple[Polygon, Colour]], size: float) -> list[tuple[Polygon, Colour]]:
+        """The hull that a figure sits in, or its shoes."""
+        rng = self.rng
+        if self.afloat and chance(rng, 0.35):
+            return [(_HULL * size * (rng.uniform(0.5, 2), rng.uniform(0.2, 0.5)), colour(rng, 0.5))]
+        if kind is not figures.person:
+            return []
+        paint = np.full(3, log_uniform(rng, 0.03, 0.3)) if chance(rng, 0.7) else colour(rng)
+        ankles = (leg[leg[:, 1].argmax()] + size * rng.normal(0, 0.015, 2) for leg, _ in parts[:2])
+        return [(outline(rng, 8, 0.15) * size * (rng.uniform(0.08, 0.17), 0.08) + x, paint) for x in ankles]
+
     def place(self) -> Placed:
         rng, size = self.rng, self.size * np.exp(self.rng.normal(0, 0.25))
         kind = self.kind if chance(rng, 0.8) else self._any_kind()
@@ -148,6 +166,7 @@ class Crowd:
             return self._car(paints, centre + np.array([0, 0.15 * size]), size)
         turn = rotation(rng.normal(0, 0.1) * (not self.diagram)) * size
         parts = [(polygon @ turn, paints[i]) for polygon, i in (_shape if self.diagram else kind)(rng)]
+        parts += self._below(kind, parts, size) if self.is_fine and not self.is_plain else []
         matrix = self.outdoors.upright_shadow()
         shadow = [x @ matrix if self.beside is None else x + size * self.beside for x, _ in parts]
         return Placed(parts, shadow, size * _FEET * (self.beside is None), centre + np.array([0, 0.4 * size]), size)
@@ -193,6 +212,13 @@ class Crowd:
 
     def reflections(self, image: Image, objects: list[Placed]) -> Image:
         """The scene with what a window or a wet or polished ground mirrors of the objects."""
+        if self.is_fine and not self.is_plain and chance(self.rng, 0.25):
+            # A table or a wall nearby takes a little of the objects' light, or loses some.
+            x, y = objects[0].foot.tolist()
+            near = np.exp(-((X - x) ** 2 + (Y - y) ** 2) / float(objects[0].size) ** 2) * region(self.rng)
+            image = image + spread(
+                near * (1 + 0.5 * field(self.rng, 12)), self.rng.normal(0, 0.025) * colour(self.rng) / 0.4
+            )
         if self.gloss:
             flip, shift = ((-1, 1), self.rng.normal(0, (0.8, 0.1))) if self.is_glass else ((1, -0.8), np.zeros(2))
             mirrored = [

@@ -33,6 +33,8 @@ class Shade:
     """Cast by the sun, and not by lamps or an overcast sky."""
     is_faint: bool
     is_crisp: bool
+    is_rough: bool
+    """The ground in a shadow may show another grain than in the sun."""
 
     def __post_init__(self) -> None:
         rng = self.rng
@@ -58,6 +60,8 @@ class Shade:
         shadow = blur(draw([(x, (1,)) for x in shadows], 1), self.penumbra) * (1 + 0.08 * field(self.rng, 25))
         if self.is_crisp and self.penumbra < 0.8:
             shadow = (shadow > 0.5).astype(np.float32)
+        if self.is_rough and self.is_hard and chance(self.rng, 0.5):
+            shadow *= 1 + log_uniform(self.rng, 0.015, 0.08) * fractal(self.rng, log_uniform(self.rng, 1.5, 8), 1, 0.8)
         # Close under an object, the sky is hidden too.
         hidden = blur(draw([(x, (1,)) for x in footprints], 1), 0.5 + self.size / 30)
         return np.exp(
