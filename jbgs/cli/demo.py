@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from jbgs.cli.console import progress_bars
 from jbgs.datasets.synthetic import photon_scene, street
@@ -17,14 +18,17 @@ from jbgs.io.workspace import Workspace
 from jbgs.jobs.lifecycle import run_job
 from jbgs.jobs.poisson import PoissonJob
 from jbgs.jobs.segment import SegmentJob
+from jbgs.jobs.tracking import Tracking
 from jbgs.metrics import MOTION
+from jbgs.objects import track
+from jbgs.report.boxes import with_boxes
 from jbgs.report.sheet import grid
 from jbgs.report.summary import thumbnail
 from jbgs.runtime.devices import device_name
 from jbgs.runtime.monitor import Monitor
 
 Row = tuple[str, dict[str, np.ndarray]]
-_SETTLING = 60
+_FRAMES, _SETTLING = 120, 60
 
 
 def _clip(name: str, frames: np.ndarray) -> Clip:
@@ -35,15 +39,31 @@ def _truth(masks: np.ndarray, first: int = 0) -> Truth:
     return Truth("the generated truth", range(first, len(masks)), lambda i: masks[i] * np.uint8(MOTION), [])
 
 
-def _segment(out: Path, monitor: Monitor) -> Row:
-    frames, masks = map(np.stack, zip(*street(), strict=True))
-    job = SegmentJob(_clip("A generated street", frames), out, FAST, scorer=Tally(_truth(masks)))
+def _evening() -> tuple[np.ndarray, np.ndarray]:
+    """The street and its masks. The shapes cast shadows, and half way through, a lamp takes over from the sun."""
+    frames, masks = map(np.stack, zip(*street(_FRAMES, (180, 240)), strict=True))
+    shadows = gaussian_filter(np.roll(masks, (10, 12), (1, 2)).astype(np.float32), (0, 1.5, 1.5)) * ~masks
+    shadows[:, :, :12] = 0
+    y, x = np.mgrid[:180, :240][..., None]
+    lamp = (0.12, 0.15, 0.3) + np.exp(-((y - 60) ** 2 + (x - 150) ** 2) / 90**2) * (1.1, 0.85, 0.4)
+    light = np.where(np.arange(_FRAMES)[:, None, None, None] < _FRAMES // 2, 1 - 0.45 * shadows[..., None], lamp)
+    return (frames * light).clip(0, 255).round().astype(np.uint8), masks
+
+
+def _segment(out: Path, monitor: Monitor) -> list[Row]:
+    frames, truth = _evening()
+    clip, tracking = _clip("A generated street", frames), Tracking(["objects", "events"])
+    job = SegmentJob(clip, out, FAST, scorer=Tally(_truth(truth)), tracking=tracking)
     print(f"The fast method: F {run_job(job, monitor)['scores']['f_measure']:.3f}; see {out / 'report.html'}")
-    background, mask = (
-        read_image(out / "backgrounds" / "bg000025.jpg"),
-        read_image(out / "masks" / "bin000025.png"),
-    )
-    return "segment", {"frame": frames[24], "background": background, "mask": mask}
+    masks = [read_image(file) for file in sorted((out / "masks").glob("*.png"))]
+    moments = list(track(masks))
+
+    def pictures(i: int) -> dict[str, np.ndarray]:
+        background = read_image(out / "backgrounds" / f"bg{i + 1:06}.jpg")
+        objects = with_boxes(frames[i], moments[i].objects)
+        return {"frame": frames[i], "background": background, "mask": masks[i], "objects": objects}
+
+    return [("segment, in the sun", pictures(24)), ("segment, under a lamp", pictures(_FRAMES - 8))]
 
 
 def _poisson(out: Path, monitor: Monitor) -> Row:
@@ -64,10 +84,8 @@ def run(arguments: argparse.Namespace) -> None:
     with Workspace(out, "demo", "demo") as space, progress_bars() as listener:
         space.claim(["demo.png"])
         print(f"Running on {device_name()}")
-        rows = [
-            show(out / name, Monitor(listener(f"{name}:")))
-            for name, show in (("segment", _segment), ("poisson", _poisson))
-        ]
+        rows = _segment(out / "segment", Monitor(listener("segment:")))
+        rows.append(_poisson(out / "poisson", Monitor(listener("poisson:"))))
         write_image(space.path("demo.png"), grid(rows, height=180))
         space.publish(last="demo.png")
     print(f"Pictures: {out / 'demo.png'}")
