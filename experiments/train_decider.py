@@ -14,9 +14,10 @@ from jaxtyping import Array, Bool, Float
 from scenes.clip import Example, Scene, example, generate
 
 from jbgs.fast import cues as cue_module
-from jbgs.fast.cues import CUES, cues, fold
+from jbgs.fast.cues import CUES, cues
 from jbgs.fast.decider import DECIDER
 from jbgs.ops.pixels import to_unit
+from jbgs.ops.unet import fold
 
 STEPS, BATCH = 64_000, 12
 POOL, STEPS_A_SCENE = 500, 4

@@ -12,17 +12,13 @@ from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.plate import Prior
 from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.resample import gradient
+from jbgs.ops.unet import fold
 from jbgs.ops.windows import local_max
 
 CUES = 42
 _GREY_LEVEL = 1 / 255
 Pixels = Float[Array, "4 rows columns"]
 Blocks = Float[Array, "rows columns"]
-
-
-def fold(planes: Float[Array, "plane height width"]) -> Float[Array, "4 plane rows columns"]:
-    """The four pixels of each block, apart."""
-    return jnp.stack([planes[:, i::2, j::2] for i in (0, 1) for j in (0, 1)])
 
 
 def _mean(pixels: Float[Array, "4 *rest"]) -> Float[Array, "*rest"]:

@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
+from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.cues import cues
 from jbgs.fast.plate import Prior
 from jbgs.ops.fusion import transposed
@@ -12,6 +13,8 @@ from jbgs.train import Params
 
 DECIDER = UNet(first=32, levels=((32, 1), (48, 2), (64, 4)), outputs=8)
 """Two logits for each of a block's four pixels in turn."""
+_DARKER = 1.5
+"""The logits that a much darker pixel gains. Real objects look like shadows more often than generated ones do."""
 
 
 def logits(
@@ -27,7 +30,10 @@ def logits(
     objects, ghosts = (
         transposed(x, (0, 2, 1, 3)) for x in jnp.unstack(output.reshape(rows, columns, 2, 2, 2), axis=-1)
     )
-    return objects.reshape(2 * rows, -1)[:height, :width], ghosts.reshape(2 * rows, -1)[:height, :width]
+    luma, expected = opponent(picture)[0], opponent(prior[:3])[0]
+    darkening = jnp.clip((0.85 * expected - luma - 2 * prior[3]) / (expected / 4 + DARK), 0, 1)
+    objects, ghosts = (x.reshape(luma.shape) + _DARKER * darkening for x in (objects, ghosts))
+    return objects[:height, :width], ghosts[:height, :width]
 
 
 def foreground(

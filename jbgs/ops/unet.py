@@ -6,13 +6,19 @@ from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
 from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, Float
 
 
-def unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch height width quarter"]:
+def fold(planes: Float[Array, "*plane height width"]) -> Float[Array, "4 *plane rows columns"]:
+    """The four pixels of each block of 2×2, apart."""
+    return jnp.stack([planes[..., i::2, j::2] for i in (0, 1) for j in (0, 1)])
+
+
+def _unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch height width quarter"]:
     """Twice the sides. Each quarter of the channels goes to one of a block's four pixels."""
     batch, rows, columns, _ = x.shape
     return x.reshape(batch, rows, columns, 2, -1).swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns, -1)
@@ -42,7 +48,7 @@ class UNet(nn.Module):
                     x = block(x)
             while skips:
                 _, rows, columns, channels = (skip := skips.pop()).shape
-                x = nn.relu(skip + unfold(nn.Dense(4 * channels)(x))[:, :rows, :columns])
+                x = nn.relu(skip + _unfold(nn.Dense(4 * channels)(x))[:, :rows, :columns])
                 x = block(x) if skips else x
             return nn.Dense(self.outputs, kernel_init=nn.initializers.zeros, bias_init=nn.initializers.constant(-3))(x)
 

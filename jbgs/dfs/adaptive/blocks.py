@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jbgs.ops.fusion import unfused
+from jbgs.ops.unet import fold
 
 
 def block_sums(
@@ -28,7 +29,7 @@ def corners(image: Float[Array, "*plane height width"]) -> Float[Array, "4 *plan
     """The four pixels of each block of 2×2, apart. An odd side repeats its last line."""
     if any(n % 2 for n in image.shape[-2:]):
         image = jnp.pad(image, [(0, 0)] * (image.ndim - 2) + [(0, n % 2) for n in image.shape[-2:]], "edge")
-    return unfused(lambda x: jnp.stack([x[..., i::2, j::2] for i in (0, 1) for j in (0, 1)]), image)
+    return unfused(fold, image)
 
 
 def joined(parts: Float[Array, "4 rows columns"], shape: tuple[int, ...]) -> Float[Array, "height width"]:
