@@ -13,8 +13,9 @@ from jbgs.train import Params
 
 DECIDER = UNet(first=32, levels=((32, 1), (48, 2), (64, 4)), outputs=8)
 """Two logits for each of a block's four pixels in turn."""
-_DARKER = 1.5
-"""The logits that a much darker pixel gains. Real objects look like shadows more often than generated ones do."""
+_OFFSET, _DARKER = -0.35, 1.6
+"""Added to all logits, as training favours marks, and to those of much darker pixels. Real objects look like shadows
+more often than generated ones do."""
 
 
 def logits(
@@ -32,7 +33,7 @@ def logits(
     )
     luma, expected = opponent(picture)[0], opponent(prior[:3])[0]
     darkening = jnp.clip((0.85 * expected - luma - 2 * prior[3]) / (expected / 4 + DARK), 0, 1)
-    objects, ghosts = (x.reshape(luma.shape) + _DARKER * darkening for x in (objects, ghosts))
+    objects, ghosts = (x.reshape(luma.shape) + _OFFSET + _DARKER * darkening for x in (objects, ghosts))
     return objects[:height, :width], ghosts[:height, :width]
 
 
