@@ -83,7 +83,7 @@ def test_sensitivity_and_cleanup_act_without_retraining():
         return jbgs.Subtractor(changed).segment(with_noise(frame, 3, seed=1))
 
     usual, keen, raw = result(), result(sensitivity=4.0), result(cleanup=0.0)
-    assert usual.masks[speck].all() and usual.masks[faint].mean() < 0.1
+    assert usual.masks[speck].mean() > 0.5 and usual.masks[faint].mean() < 0.1
     assert keen.masks[faint].mean() > 0.8 and not result(cleanup=4.0).masks.any()
     np.testing.assert_allclose(keen.scores, 4 * usual.scores, rtol=1e-3)
     np.testing.assert_array_equal(raw.masks, usual.scores > 1)

@@ -123,9 +123,11 @@ def test_three_photographs_give_a_clean_plate_where_only_one_shows_it():
     assert f_measure(result.masks, truth) > 0.95 and np.abs(result.backgrounds - backdrop()).mean() < 2
 
 
-def test_someone_who_moves_by_less_than_their_own_width_is_marked_whole():
-    frames, truth = staged([(14, 20 + i // 5) for i in range(COUNT)])
-    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
+@pytest.mark.parametrize(("colour", "least"), [((30, 30, 30), 0.9), ((230, 230, 230), 0.9), ((235, 40, 30), 0.7)])
+def test_someone_who_moves_by_less_than_their_own_width_is_marked(colour, least):
+    # The red is as bright as the backdrop, so its ghost has no telling outline, and a part stays in the plate.
+    frames, truth = staged([(14, 20 + i // 5) for i in range(COUNT)], colour=colour)
+    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > least
 
 
 @pytest.mark.parametrize("order", [1, -1], ids=["leaves", "arrives"])

@@ -17,11 +17,14 @@ def masks_of(frames, subtractor=None, **options):
     return np.stack([subtractor.apply(frame, **options) for frame in frames]) > 0
 
 
-def test_objects_that_are_there_from_the_first_frame_are_found_and_leave_no_ghost():
-    frames, truth = staged(WALK + [None] * 80)
+@pytest.mark.parametrize(("colour", "is_at_once"), [((30, 30, 30), True), ((235, 40, 30), False)])
+def test_objects_that_are_there_from_the_first_frame_are_found_and_leave_no_ghost(colour, is_at_once):
+    # The red is as bright as the backdrop, so only time tells its ghost from an object.
+    frames, truth = staged(WALK + [None] * 80, colour=colour)
     masks = masks_of(with_noise(frames))
     assert not masks[0].any() and not masks[-10:].any()
-    assert f_measure(masks[15:24], truth[15:24]) > 0.93
+    assert masks[15:24][truth[15:24]].mean() > 0.95
+    assert not is_at_once or f_measure(masks[15:24], truth[15:24]) > 0.93
 
 
 def test_a_mask_depends_on_no_later_frame_and_on_no_other_stream():
