@@ -104,8 +104,9 @@ def seen_through(plate: Float[Array, "6 rows columns"], homography: Homography, 
 
 
 def smeared(picture: Picture, sharp: Expectation) -> Expectation:
-    """With the blur that a moving camera gave the picture."""
-    return sharp._replace(prior=sharp.prior.at[:3].set(smear_like(picture, sharp.prior[:3], sharp.known)))
+    """With the blur that a moving camera gave the picture. Where no plate reaches, the picture stands in for it."""
+    colours = jnp.where(sharp.known[None], smear_like(picture, sharp.prior[:3], sharp.known), picture)
+    return sharp._replace(prior=joined(colours, sharp.prior[3:]))
 
 
 def _from_a_moving_camera(
