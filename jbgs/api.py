@@ -166,9 +166,10 @@ class Subtractor:
         if self._learner is None:
             clip = open_clip(image[None], name="The frame")
             self._learner = Learner(self._start, clip, _region(self._roi, clip.size))
-        return self._learner.step(self._learner.picture(image), self._period if seconds is None else seconds, outputs)[
-            0
-        ]
+        result, _ = self._learner.step(
+            self._learner.picture(image), self._period if seconds is None else seconds, outputs
+        )
+        return result
 
     def segment(self, frame: ArrayLike, *, seconds: float | None = None) -> Result:
         """Everything that is said of one grey or RGB frame. Give the `seconds` since the last if they vary."""

@@ -152,6 +152,5 @@ def camera_votes(frame: Features, other: Features, homography: Homography | None
     (moved, inside), (still, _) = matches(frame, other, homography), matches(frame, other, jnp.eye(3))
     wins = jnp.stack([(a > 0.6) & (a > b + 0.12) & inside for a, b in ((moved, still), (still, moved))])
     moved, still = resize(wins.astype(jnp.float32), (6, 6))
-    return jnp.sum((moved > 0.15) & (moved > 2 * still)), jnp.sum(
-        (still > 0.1) & (still > moved) & (_outwards((6, 6)) > 0.9)
-    )
+    is_outer = _outwards((6, 6)) > 0.9
+    return jnp.sum((moved > 0.15) & (moved > 2 * still)), jnp.sum((still > 0.1) & (still > moved) & is_outer)
