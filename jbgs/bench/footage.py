@@ -5,11 +5,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import av
 import numpy as np
 
 from jbgs.datasets.synthetic import street
-from jbgs.io.encoding import VideoWriter
 from jbgs.io.images import write_image
 from jbgs.io.levels import find_levels, to_rgb8
 from jbgs.io.opening import open_clip
@@ -46,6 +44,10 @@ def write_frames(folder: Path, frames: Iterable[Frame]) -> Path:
 
 def write_loop(path: Path, count: int, size: Size) -> Path:
     """H.264 that repeats a short clip, so that only that has to be drawn and encoded."""
+    import av
+
+    from jbgs.io.encoding import VideoWriter
+
     short = path.with_stem("short")
     with contextlib.closing(VideoWriter(short, size, 25)) as writer:
         for frame, _ in street(_LOOP, size):
