@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -76,6 +77,17 @@ def _region(roi: ArrayLike | None, size: tuple[int, int]) -> Region | None:
     return np.asarray(roi, bool)
 
 
+def _gathered(parts: Iterable[Result], most: int) -> Result:
+    """As `np.concatenate`, but without holding all the parts beside the whole."""
+    whole, count = list[np.ndarray](), 0
+    for part in parts:
+        whole = whole or [np.empty((most, *x.shape[1:]), x.dtype) for x in part]
+        for array, x in zip(whole, part, strict=True):
+            array[count : count + len(x)] = x
+        count += len(part.masks)
+    return Result._make(x[:count] for x in whole)
+
+
 def segment(frames: Source, method: Method | Model = FAST, roi: ArrayLike | None = None, **options: Any) -> Result:
     """The backgrounds, masks, noise and scores of all frames, in memory.
 
@@ -98,10 +110,10 @@ def segment(frames: Source, method: Method | Model = FAST, roi: ArrayLike | None
     segmenter = Segmenter(model, clip, region, micro_batch=options.get("micro_batch"), levels=options.get("levels"))
     if model is method:
         segmenter.match()
-    results = [block.result for block in segmenter.blocks(Monitor())]
+    result = _gathered((block.result for block in segmenter.blocks(Monitor())), clip.count)
     for line in notices(clip.damage, clip.left_out):
         warnings.warn(line, stacklevel=2)
-    return Result(*map(np.concatenate, zip(*results, strict=True)))
+    return result
 
 
 def _apply_frozen(model: Model, region: Region | None, frame: ArrayLike, outputs: tuple[str, ...]) -> Result:

@@ -83,8 +83,8 @@ class Recording(Protocol):
         """Their height and width."""
 
     @property
-    def rate(self) -> float | None:
-        """Frames a second, if the input says."""
+    def rate(self) -> float:
+        """Frames a second. It is 25 if the input does not say."""
 
     def take(self, numbers: Sequence[int]) -> Iterator[tuple[int, Frame]]:
         """The frames with these ascending numbers. It can be called again. A damaged video may yield fewer."""

@@ -15,6 +15,7 @@ from support import backdrop, f_measure, staged, with_noise
 
 import jbgs
 from jbgs.fast.decider import logits
+from jbgs.fast.decision import cleaned_up
 from jbgs.ops.unet import UNet, shipped_weights
 
 decide = jax.jit(jbgs.decide)
@@ -82,7 +83,17 @@ def test_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
 def test_other_weights_can_be_given():
     weights = jax.tree.map(np.zeros_like, shipped_weights("jbgs.fast"))
     weights["Dense_4"]["bias"] = np.arange(8, dtype=np.float32)
-    np.testing.assert_array_equal(decide(EMPTY, EMPTY, 0.01, weights), np.tile([[0, 2], [4, 6]], (24, 32)))
+    logits = decide(EMPTY, EMPTY, 0.01, weights)
+    np.testing.assert_allclose(logits - logits[0, 0], np.tile([[0, 2], [4, 6]], (24, 32)), atol=1e-5)
+
+
+def test_the_clean_up_drops_what_has_no_sure_core_and_fills_the_holes_of_what_has():
+    logits = np.full((48, 64), -9, np.float32)
+    logits[10:30, 5:25] = 1
+    logits[10:30, 35:55], logits[19:21, 44:46] = 7, -1
+    expected = np.zeros(logits.shape, bool)
+    expected[10:30, 35:55] = True
+    np.testing.assert_array_equal(jax.jit(cleaned_up)(logits, jbgs.FAST.decision) > 0, expected)
 
 
 def test_a_car_shades_the_ground_on_the_side_away_from_the_sun():

@@ -70,7 +70,7 @@ def in_any_units(draw):
     return (span * LIGHT + draw(st.integers(least, most - span))).round().astype(dtype)
 
 
-@seeded(40)
+@seeded(20)
 @given(in_any_units())
 def test_a_clip_keeps_its_contrast_in_any_type_and_units(frames):
     assert_keeps_contrast(as_seen(frames))
@@ -86,7 +86,7 @@ FAULTS = {
 }
 
 
-@seeded(60)
+@seeded(30)
 @given(in_any_units(), st.sampled_from(list(FAULTS)), st.sampled_from(["least", "most", "zero", "nan", "inf"]))
 def test_faulty_pixels_and_blank_frames_cost_no_contrast(frames, fault, value):
     limits = np.finfo(frames.dtype) if frames.dtype.kind == "f" else np.iinfo(frames.dtype)

@@ -182,6 +182,21 @@ def test_a_tail_that_comes_off_the_mask_now_and_then_is_no_object():
     assert set(table(objects.track(masks))["id"]) == {1}
 
 
+def test_a_reflection_that_shows_now_and_then_is_no_object_but_a_companion_who_stays_is():
+    def identities(shows):
+        masks = (draw([(30 + i / 2, 45), (30 + i / 2, 65)][: 1 + shows(i)], 7) for i in range(200))
+        return set(table(objects.track(masks))["id"])
+
+    assert identities(lambda i: i % 60 > 45) == {1}
+    assert identities(lambda i: i > 120) == {1, 2}
+
+
+def test_a_swollen_mask_now_and_then_keeps_no_vanished_object_alive():
+    paths = np.concatenate([lines([(30, 45), (80, 45)], [(130, 45), (80, 45)], frames=25), [[(80, 45)] * 2] * 150])
+    moments = list(objects.track(draw(places, 8 if i > 25 and i % 8 == 0 else 5) for i, places in enumerate(paths)))
+    assert len(moments[10].objects) == 2 and len(moments[-1].objects) == 1
+
+
 def test_a_small_object_that_goes_into_a_large_one_ends():
     masks = (draw([(50, 45), (max(140 - 3 * i, 50), 45)], [15 + i % 2, 6]) for i in range(100))
     moments = list(objects.track(masks))

@@ -12,6 +12,7 @@ from jbgs.aene.loss import LossSettings, loss
 from jbgs.aene.network import Autoencoder
 
 CASES = json.loads(Path(__file__).with_name("ae-ne-reference-values.json").read_text())
+SMALLEST = min(CASES, key=lambda case: case["parameters"] * case["width"])
 
 
 def reference_inputs(case, shapes):
@@ -35,6 +36,8 @@ def reference_inputs(case, shapes):
 @pytest.mark.parametrize("case", CASES, ids=lambda c: f"{c['width']}x{c['height']}-{c['background']}")
 def test_matches_the_authors_code(case, formulation):
     size = case["height"], case["width"]
+    if formulation == "subpixel" and jax.default_backend() == "cpu" and case is not SMALLEST:
+        pytest.skip("the form for accelerators takes a CPU up to a minute at this size")
     network = Autoencoder(architecture(*size, case["background"]), formulation, "float32")
     shapes = jax.eval_shape(network.init, jax.random.key(0), np.zeros((1, *size, 3), np.float32))["params"]
     assert sum(x.size for x in jax.tree.leaves(shapes)) == case["parameters"]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from jbgs import train
 from jbgs.aene import decision, version1
@@ -39,6 +39,8 @@ class Recipe(PaperSettings, Method):
 
         def trained(recipe: Self, stop: int | None = None) -> Params:
             start = functools.partial(_start, context.seed, recipe, clip.size)
+            if recipe == self:
+                context.foresee(_start.eval_shape(*start.args))
             return trainer.train(recipe, start, objective(recipe, with_values=True), recipe.training, stop)
 
         recipe = trainer.recipe or self
@@ -47,7 +49,7 @@ class Recipe(PaperSettings, Method):
         elif test and trainer.done <= (stop := round(recipe.training.steps * test.after)):
             params = trained(recipe, stop)
             with context.stage("complexity test"):
-                if _variation(recipe, params, trainer, test.frames, clip.size) > test.threshold:
+                if _variation(recipe, params, trainer, test.frames) > test.threshold:
                     recipe = recipe.settled(True, trainer.count)
         return recipe, trained(recipe)
 
@@ -112,11 +114,16 @@ def _first_step(key: PRNGKeyArray, recipe: Recipe, frames: Frames) -> tuple[trai
     return train.step(state, frames, objective(recipe), recipe.training)[0], background_variation(frames)
 
 
-def _variation(recipe: Recipe, params: Params, trainer: Trainer, count: int, size: Size) -> float:
+@jax.jit
+def _coarse_backgrounds(recipe: Recipe, params: Params, frames: Frames) -> Float[Array, "batch rows columns 3"]:
+    stride = math.ceil(math.sqrt(math.prod(frames.shape[1:3]) / _TESTED_PIXELS))
+    return reconstruct(recipe, params, frames)[:, ::stride, ::stride, :3]
+
+
+def _variation(recipe: Recipe, params: Params, trainer: Trainer, count: int) -> float:
     """m̄ of equation 12, from `count` frames."""
-    stride, params = math.ceil(math.sqrt(math.prod(size) / _TESTED_PIXELS)), jax.device_put(params)
-    outputs = (jax.jit(reconstruct)(recipe, params, frames) for frames in trainer.sample(count))
-    backgrounds = np.concatenate([np.asarray(x)[:, ::stride, ::stride, :3].copy() for x in outputs])
+    params = jax.device_put(params)
+    backgrounds = np.concatenate([np.asarray(_coarse_backgrounds(recipe, params, x)) for x in trainer.sample(count)])
     return float(jax.jit(background_variation)(backgrounds, recipe.loss.soft_threshold))
 
 

@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import signal
 import tempfile
+import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -25,9 +26,16 @@ def ended_by(status: int) -> UnmeasuredError:
     return UnmeasuredError(OUT_OF_MEMORY if status == -signal.SIGKILL else f"ended with status {status}")
 
 
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.killpg(0, signal.SIGKILL)
+
+
 def _serve(function: Callable[[], Any], scratch: Path | None, results: Connection) -> None:
     # A group of its own, so that the commands that it starts can be ended with it.
     os.setpgrp()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     tempfile.tempdir = str(scratch) if scratch else None
     try:
         results.send(function())

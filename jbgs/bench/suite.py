@@ -14,8 +14,8 @@ import jax
 from jbgs.bench import measuring
 from jbgs.bench.isolation import UnmeasuredError, isolated
 from jbgs.bench.measuring import Row
+from jbgs.ops.threads import usable_cores
 from jbgs.runtime.devices import environment
-from jbgs.runtime.overlap import usable_cores
 
 T = TypeVar("T")
 Record = dict[str, Any]

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from jbgs.errors import JbgsError, is_out_of_memory
-from jbgs.runtime.overlap import usable_cores
+from jbgs.ops.threads import usable_cores
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -2, -4, -8
 _FEW_CORES = 8

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jbgs.ops.resample import resize
+from jbgs.ops.windows import local_max
 from jbgs.settings import NotNegative, Within, settings
 
 Plane = Float[Array, "height width"]
@@ -14,6 +15,8 @@ _LOGITS_PER_E = 4.0
 """A score of e is this many logits. An error of twice the threshold then reads as 94% sure."""
 _SPECK = 5.0
 """The logits that a lone pixel loses at the usual clean-up."""
+SURE = 4.0
+"""The logit from which the decider is taken at its word."""
 
 
 @settings(tag="fast.decision")
@@ -23,7 +26,7 @@ class Decision:
     sensitivity: Annotated[float, Within(1e-6)] = 1.0
     """Multiplies every score, and so divides the threshold."""
     cleanup: NotNegative = 1.0
-    """Scales how much surer it must be of something small. With 0, each pixel is decided by its own score."""
+    """Scales how much a pixel's surroundings count. With 0, each pixel is decided by its own score."""
 
 
 def bias(config: Decision) -> Float[Array, ""]:
@@ -50,3 +53,16 @@ def speck_penalty(logits: Plane, config: Decision) -> Plane:
     sigma = jnp.maximum(0.75 * cleanup, 0.1)
     marked = _gaussian(rows, sigma) @ resize(jax.nn.sigmoid(logits), (rows, columns)) @ _gaussian(columns, sigma).T
     return resize(_SPECK * cleanup**2 * jax.nn.relu(1 - 6 * marked), (height, width))
+
+
+def cleaned_up(logits: Plane, config: Decision) -> Plane:
+    """The logits after specks have lost, and after each pixel has heard its neighbours.
+
+    An object has a sure core, which carries its holes and its rim. Waves, reflections and noise seldom have one.
+    """
+    own = jnp.clip(logits, -2 * SURE, 2 * SURE)
+    beside = local_max(own, 1)
+    core = local_max(beside, 2)
+    closed = -local_max(-core, 3)
+    hole, rim, lack_of_core = (jnp.clip(x, 0, SURE) / 2 for x in (closed - own, beside - own, SURE - core))
+    return logits - speck_penalty(logits, config) + jnp.minimum(config.cleanup, 1) * (hole + rim / 3 - lack_of_core)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Shaped
 
 from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
-from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
+from jbgs.fast.decision import SURE, Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
 from jbgs.fast.plate import Prior
 from jbgs.fast.scene import Picture, Sharp
@@ -28,8 +28,6 @@ BLOCK = 8
 _TILE, _HALO = 48, 8
 _MOST_TILES = 320
 """Past this, the tiles that differ least keep the decision of the working size."""
-_SURE = 4.0
-"""A tile's logits are clipped to this, so that it cannot overrule what the whole picture makes clear."""
 Blocks = Float[Array, "rows columns"]
 
 
@@ -81,26 +79,26 @@ def sharpen(
     expectation: Expectation,
     sharp: Sharp,
     logits: Float[Array, "rows columns"],
-    penalty: Float[Array, "rows columns"],
+    cleaned: Float[Array, "rows columns"],
     config: Decision,
     scrutiny: Scrutiny,
 ) -> tuple[Plane, Plane]:
-    """The logits at the frame's size before and after clean-up, from those at the working size and their penalty."""
+    """The logits at the frame's size before and after clean-up, from those at the working size."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
     (colours, deviations, tolerance), look = map(jnp.asarray, sharp), expectation.look
     blocks = blocks_of(size)
-    maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(logits - penalty), 1), expectation.prior[5]
+    maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(cleaned), 1), expectation.prior[5]
     resolved, rough_change, doubt, wide_noise = resize(jnp.stack(maps), blocks)
     change, tolerance = _largest_changes(frame, colours, look, gain), tolerance[look] * jnp.maximum(gain.mean(), 1)
     # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
     resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
-    urgency = _by_tile(jnp.where(doubt > -_SURE, 2, 1 - resolved) * change / tolerance)
+    urgency = _by_tile(jnp.where(doubt > -SURE, 2, 1 - resolved) * change / tolerance)
     is_needed = _by_tile((1 - resolved) * change / tolerance) > 1
     count = jnp.maximum(is_needed.sum(), jnp.minimum((urgency > 1).sum(), scrutiny.outline_tiles))
     tiles = jax.lax.top_k(urgency + 1000 * is_needed, min(_MOST_TILES, len(urgency)))[1]
     # The more the frame was reduced, the less it means that nothing was seen there.
     trust = jnp.maximum(resolved, 0.6 * picture.shape[1] / size[0])
-    per_block, whole = jnp.stack([trust, wide_noise]), (resize(logits, size), resize(logits - penalty, size))
+    per_block, whole = jnp.stack([trust, wide_noise]), (resize(logits, size), resize(cleaned, size))
     window = min(_TILE + 2 * _HALO, size[0]), min(_TILE + 2 * _HALO, size[1])
 
     def redo(index: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -120,7 +118,8 @@ def sharpen(
         def join(result: Array, fine: Array) -> Array:
             # Tiles do not overlap, so this one still holds the logits of the working size.
             rough = jax.lax.dynamic_slice(result, (top, left), window)
-            joined = jnp.clip(fine, -_SURE, _SURE) + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough
+            # Clipped, so that a tile cannot overrule what the whole picture makes clear.
+            joined = jnp.clip(fine, -SURE, SURE) + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough
             return jax.lax.dynamic_update_slice(
                 result, jnp.where(down[:, None] & across[None], joined, rough), (top, left)
             )

@@ -37,11 +37,11 @@ def conclude(
     size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
     logits = jnp.where(known, logits, _NOTHING)
     biased = jnp.where(is_live, logits + decision.bias(config), 5 * _NOTHING)
-    penalty = decision.speck_penalty(biased, config)
+    cleaned = decision.cleaned_up(biased, config)
     if scene.sharp is None:
-        raw, cleaned = resize(biased, size), resize(biased - penalty, size)
+        raw, cleaned = resize(biased, size), resize(cleaned, size)
     else:
-        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, penalty, config, scrutiny)
+        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, cleaned, config, scrutiny)
 
     background = relit(picture, prior[:3], logits)
     if scene.sharp is not None:

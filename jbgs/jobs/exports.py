@@ -16,8 +16,9 @@ from jbgs.io.images import mask_as_png, write_image
 from jbgs.io.stacks import NpyWriter
 from jbgs.io.tables import open_table
 from jbgs.objects.rules import USUAL_RATE
+from jbgs.ops.threads import usable_cores
 from jbgs.runtime.inference import Block
-from jbgs.runtime.overlap import WriteBehind, usable_cores
+from jbgs.runtime.overlap import WriteBehind
 
 if TYPE_CHECKING:
     from jbgs.io.encoding import VideoWriter

@@ -26,6 +26,7 @@ from jbgs.jobs.tracking import Follower
 from jbgs.method import Method
 from jbgs.metrics import MOTION
 from jbgs.model import Model
+from jbgs.ops.threads import on_this_device
 from jbgs.report.summary import Summary, sample_frames, thumbnail
 from jbgs.runtime import devices
 from jbgs.runtime.inference import SHOWN, Block, Region, Segmenter, check_size
@@ -145,7 +146,7 @@ class SegmentJob(Job):
         self, recipe: Method, results: Collection[str], monitor: Monitor, before: Callable[[], None]
     ) -> tuple[Checkpoint, Origin]:
         """If the method can foresee the shapes of its model, another thread compiles the program meanwhile."""
-        compile_for = devices.on_this_device(lambda model: self._segmenter(model, results).compile())
+        compile_for = on_this_device(lambda model: self._segmenter(model, results).compile())
         with ThreadPoolExecutor(1) as pool:
             options = dataclasses.replace(self.options, foresee=lambda model: pool.submit(compile_for, model))
             clip, force = self.training_clip or self.clip, self.force and not self.keep_model
@@ -218,7 +219,7 @@ def _write_results(
     with contextlib.ExitStack() as stack:
         follower, sinks = job.open_results(results, space, stack)
         # A sample may need a program of its own, for which the frames do not wait.
-        sampler, add_sample = stack.enter_context(WriteBehind(backlog=3)), devices.on_this_device(_add_sample)
+        sampler, add_sample = stack.enter_context(WriteBehind(backlog=3)), on_this_device(_add_sample)
         for block in stack.enter_context(contextlib.closing(segmenter.blocks(monitor))):
             for sink in sinks.values():
                 sink(block)

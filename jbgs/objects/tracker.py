@@ -26,8 +26,9 @@ _SURE, _MOST_EVIDENCE = 15.0, 7.5
 """The log odds that make a track an object, and the most that one sighting adds."""
 _SPECK = 0.1
 """What has less than this share of the area of the largest object present must move to count as one."""
-_TIP_SECONDS = 1
-"""A small blob beside an object must last this long, since a mask may drop the root of a tail for a while."""
+_DEBRIS_SECONDS, _SENIORITY = 1, 4
+"""A blob must last this long beside an object that is much larger, or so many times as old. A mask may drop the root of
+a tail, or show a shadow or a reflection, for a while."""
 _APART = 0.65
 """Two blobs are clear of each other if their centres are this share of their summed sizes apart."""
 _GAIN, _SHARED_GAIN = 0.5, 0.35
@@ -191,7 +192,8 @@ class Tracker:
         gain = np.maximum(np.where(is_alone, _GAIN, _SHARED_GAIN), 1 / tracks["sightings"])
         tracks["velocity"] += (gain / tracks["unseen"])[:, None] * surprise
         self._learn_shapes(tracks, seen, is_alone)
-        tracks["hidden"] = is_hidden * (tracks["hidden"] + tracks["unseen"])
+        # One swollen mask does not show that a hidden object is still there.
+        tracks["hidden"] = ~is_alone * np.maximum(tracks["hidden"] + np.where(is_hidden, tracks["unseen"], -2), 0)
         tracks["last"], tracks["unseen"] = seen, 0
         tracks["sightings"] += 1
         self._tracks[is_seen] = tracks
@@ -230,20 +232,21 @@ class Tracker:
         if not is_ready.any():
             return
         ready = np.flatnonzero(is_ready)
-        is_young = tracks["sightings"][ready] < _TIP_SECONDS * self._clock.rate
+        is_young = tracks["sightings"][ready] < _DEBRIS_SECONDS * self._clock.rate
         for i in ready[~_are_debris(tracks[ready], is_young, tracks[is_ready | (tracks["id"] > 0)])]:
             self._ids += 1
             tracks["id"][i] = self._id_by_serial[int(tracks["serial"][i])] = self._ids
 
 
 def _are_debris(new: Tracks, is_young: Bool[np.ndarray, " track"], objects: Tracks) -> np.ndarray:
-    """Whether each is a speck that stays in its place, or a young crumb that may be the tip of an object's tail."""
+    """Whether each is a speck that stays in its place, or is young and may belong to an object beside it."""
     place, largest = new["last"]["centre"], objects[objects["full_area"].argmax()]
     has_moved = np.hypot(*(place - new["origin"]).T) > np.minimum(largest["full_size"] / 2, 8 + new["full_size"])
-    objects = objects[CRUMB * objects["full_area"] > new["area"].min()]
     distance = np.linalg.norm(place[:, None] - objects["last"]["centre"][None], axis=-1)
-    is_tip = (new["area"][:, None] < CRUMB * objects["full_area"]) & (distance < 2 * objects["full_size"])
-    return (is_young & is_tip.any(axis=1)) | ((new["area"] < _SPECK * largest["full_area"]) & ~has_moved)
+    is_lesser = new["area"][:, None] < CRUMB * objects["full_area"]
+    is_lesser |= _SENIORITY * new["sightings"][:, None] < objects["sightings"]
+    may_belong = (is_lesser & (distance < 2 * objects["full_size"])).any(axis=1)
+    return (is_young & may_belong) | ((new["area"] < _SPECK * largest["full_area"]) & ~has_moved)
 
 
 def _is_hidden(area: float, usual: np.ndarray, parts: np.ndarray) -> bool:

@@ -2,32 +2,17 @@
 
 import importlib.metadata
 import platform
-from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 
 from jbgs import __version__
 from jbgs.method import Device
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 def current_device() -> jax.Device:
     default = jax.default_device.value
     return default if isinstance(default, jax.Device) else jax.local_devices()[0]
-
-
-def on_this_device(function: Callable[P, T]) -> Callable[P, T]:
-    """The function for another thread, which would not inherit this one's default device."""
-    device = jax.default_device.value
-
-    def call(*arguments: P.args, **keywords: P.kwargs) -> T:
-        with jax.default_device(device):
-            return function(*arguments, **keywords)
-
-    return call
 
 
 def on_cpu() -> bool:

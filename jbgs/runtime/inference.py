@@ -18,10 +18,11 @@ from jbgs.method import Frame, Frames, Segmentation
 from jbgs.model import Model, apply
 from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.pixels import to_bytes
+from jbgs.ops.threads import usable_cores
 from jbgs.runtime import devices
 from jbgs.runtime.matching import check_scene, matching_levels, usual_levels
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import batched, map_ahead, read_ahead, usable_cores
+from jbgs.runtime.overlap import batched, map_ahead, read_ahead
 from jbgs.train import largest_divisor
 
 Region = Bool[np.ndarray, "height width"]

@@ -16,6 +16,7 @@ from jbgs.io.models import Checkpoint, load_checkpoint, save_checkpoint
 from jbgs.io.store import FrameStore
 from jbgs.method import Context, Frame, Method, Size, check_enough_frames, evenly_spaced, with_decision
 from jbgs.model import Model
+from jbgs.objects.rules import USUAL_RATE
 from jbgs.runtime.inference import check_size
 from jbgs.runtime.keys import digest
 from jbgs.runtime.monitor import Monitor
@@ -48,8 +49,8 @@ class ClipRecording:
         return self.clip.size
 
     @property
-    def rate(self) -> float | None:
-        return self.clip.rate
+    def rate(self) -> float:
+        return self.clip.rate or USUAL_RATE
 
     def take(self, numbers: Sequence[int]) -> Iterator[tuple[int, Frame]]:
         return read_ahead((number, to_rgb8(frame, self.levels)) for number, frame in self.clip.take(numbers))

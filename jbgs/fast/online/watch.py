@@ -9,6 +9,7 @@ from jaxtyping import Array, Bool, Float
 from jbgs.fast.colour import opponent
 from jbgs.fast.decision import Plane
 from jbgs.fast.scene import Small, Survey
+from jbgs.ops.branch import when
 from jbgs.ops.fusion import joined
 from jbgs.ops.resample import blur, gradient, resize
 from jbgs.ops.windows import local_max
@@ -82,14 +83,28 @@ def fresh(plate: Small, support: float | Array) -> Watch:
     return Watch(plate, zeros, zeros, plate, zeros + support)
 
 
-def _outline_owner(small: Small, plate: Small, seen: Marks, stands: Bool[Array, "rows columns"]) -> Cells:
+def _outline_owner(small: Small, plate: Small, either: Cells, stands: Bool[Array, "rows columns"] | bool) -> Cells:
     """From -1, where the outline of what stands is an edge of the picture alone, to 1 for the plate alone."""
-    either = seen.objects + seen.ghosts
     outline = stands & (local_max(either, 1) > 0.5) & (local_max(-either, 1) > -0.2)
     down, across = gradient(jnp.stack([small, plate]))
     new, old = jnp.sqrt((down**2 + across**2).sum(axis=1)) * outline[None]
     lead, total = blur(jnp.stack([old - new, old + new]), 1.5 * _REACH)
     return lead / (total + 0.002)
+
+
+def foreground(logits: tuple[Plane, Plane], small: Small, plate: Small) -> Plane:
+    """The logits of an object. A ghost counts as one if its outline is plainly the picture's.
+
+    The decider judges whose an outline is by brightness alone, and this looks at the colours too.
+    """
+    objects, ghosts = logits
+
+    def with_false_ghosts(objects: Plane) -> Plane:
+        either = jnp.maximum(objects, ghosts)
+        owner = _outline_owner(small, plate, resize(jnp.float32(either > 0), (small.shape[1], small.shape[2])), True)
+        return jnp.where(resize(owner, (either.shape[0], either.shape[1])) < -_PLAIN, either, objects)
+
+    return when((ghosts > 0).any(), with_false_ghosts, objects)
 
 
 def _ghosts(watch: Watch, small: Small, plate: Small, seen: Marks) -> Bool[Array, "rows columns"]:
@@ -99,7 +114,7 @@ def _ghosts(watch: Watch, small: Small, plate: Small, seen: Marks) -> Bool[Array
     lead, marked = blur(jnp.stack([say * seen.lead, say * (seen.objects + seen.ghosts)]), _REACH)
     outlasting = jnp.log((watch.still + 1e-3) / (watch.support + 0.2))
     doubt = jnp.clip(_DOUBT * outlasting, 0, _MOST_DOUBT / (1 + watch.support))
-    owner = _outline_owner(small, plate, seen, stands)
+    owner = _outline_owner(small, plate, seen.objects + seen.ghosts, stands)
     doubt += _OUTLINE * (owner - jnp.clip(owner, -_PLAIN, _PLAIN * (1 + proven)))
     return stands & (lead > (_LEAD + (_PROVEN_LEAD - _LEAD) * proven - doubt) * marked + 1e-3)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from jbgs.errors import InputError
 from jbgs.fast.scene import Scene, Survey, coarse, limited
-from jbgs.fast.survey import judging, motion, steps, views
+from jbgs.fast.survey import judging, motion, views
 from jbgs.fast.survey.bank import Bank
 from jbgs.fast.survey.freezes import Freezes
 from jbgs.fast.survey.grouping import group_by_look
@@ -21,15 +21,14 @@ from jbgs.fast.survey.samples import Samples, as_frame, sample
 from jbgs.fast.survey.sharp import Shelf, sharp_plates, sharp_shapes
 from jbgs.method import Context, Recording, Size, check_enough_frames, evenly_spaced
 from jbgs.ops.host import resize
+from jbgs.ops.threads import on_this_device
 
-USUAL_RATE = 25.0
-"""Frames a second, for input that does not say."""
 _MOST_LOOKS, _LEAST_LOOKS, _SHARP_MEMORY = 32, 8, 400 << 20
 
 
 def _schedule(clip: Recording, config: Survey) -> list[list[int]]:
     """Evenly spaced frames of each chapter."""
-    count = max(int(clip.count // max(config.lasting * (clip.rate or USUAL_RATE), config.frames / 4)), 1)
+    count = max(int(clip.count // max(config.lasting * clip.rate, config.frames / 4)), 1)
     bounds = itertools.pairwise(clip.count * i // count for i in range(count + 1))
     return [[start + i for i in evenly_spaced(stop - start, config.frames)] for start, stop in bounds]
 
@@ -84,7 +83,7 @@ class _Surveyor:
         self._size = limited(clip.size, config.pixels)
         self._needs_detail = config.detail and self._size != clip.size
         self._bank = Bank(config, max(_room(clip, self._needs_detail), config.looks))
-        self._camera, self._freezes = views.Views(), Freezes(clip.rate or USUAL_RATE)
+        self._camera, self._freezes = views.Views(), Freezes(clip.rate)
         self._empty = None if context.background is None else sample(context.background, config)[0]
         self._is_followed, self._seen = False, 0
         self._schedule = _schedule(clip, config)
@@ -162,7 +161,7 @@ def survey(clip: Recording, config: Survey, context: Context) -> Scene:
     """The looks of a clip."""
     surveyor = _Surveyor(clip, config, context)
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(steps.on_this_device(judging.prepare))
+        pool.submit(on_this_device(judging.prepare))
         for samples in surveyor.chapters():
             with context.stage("survey"):
                 surveyor.add(samples)

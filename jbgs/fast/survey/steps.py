@@ -1,6 +1,5 @@
 """Between the survey's NumPy and its few compiled programs."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -8,6 +7,7 @@ from typing import TypeVar
 import jax
 
 from jbgs.ops.fusion import quick_compilation
+from jbgs.ops.threads import on_this_device, usable_cores
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -24,19 +24,7 @@ def compiled(function: Callable[..., U], static: str | None = None) -> Callable[
     return call
 
 
-def on_this_device(function: Callable[..., U]) -> Callable[..., U]:
-    """For another thread, which would not know the caller's device."""
-    device = jax.default_device.value
-
-    def call(*arguments: object) -> U:
-        with jax.default_device(device):
-            return function(*arguments)
-
-    return call
-
-
 def side_by_side(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """`map` in threads."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with ThreadPoolExecutor(min(cores, 4)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
         return list(pool.map(on_this_device(function), items))
