@@ -60,9 +60,10 @@ def cleaned_up(logits: Plane, config: Decision) -> Plane:
 
     An object has a sure core, which carries its holes and its rim. Waves, reflections and noise seldom have one.
     """
-    own = jnp.clip(logits, -2 * SURE, 2 * SURE)
+    # The margin keeps an object from being joined to the border.
+    own = jnp.pad(jnp.clip(logits, -2 * SURE, 2 * SURE), 3, constant_values=-2 * SURE)
     beside = local_max(own, 1)
     core = local_max(beside, 2)
     closed = -local_max(-core, 3)
-    hole, rim, lack_of_core = (jnp.clip(x, 0, SURE) / 2 for x in (closed - own, beside - own, SURE - core))
+    hole, rim, lack_of_core = (jnp.clip(x[3:-3, 3:-3], 0, SURE) / 2 for x in (closed - own, beside - own, SURE - core))
     return logits - speck_penalty(logits, config) + jnp.minimum(config.cleanup, 1) * (hole + rim / 3 - lack_of_core)
