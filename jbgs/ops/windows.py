@@ -38,11 +38,6 @@ def local_max(image: Float[Array, "... height width"], radius: int) -> Float[Arr
     return _slide(image, radius, jnp.maximum, -np.inf)
 
 
-def beyond_neighbours(image: Array, reference: Float[Array, "... height width"], radius: int) -> Array:
-    """How far each value lies outside the range of `reference` in the window around it."""
-    return image - jnp.clip(image, -local_max(-reference, radius), local_max(reference, radius))
-
-
 def _radius(size: int) -> int:
     if size < 1 or size % 2 == 0:
         raise ValueError(f"A structuring element needs a positive odd size, not {size}.")

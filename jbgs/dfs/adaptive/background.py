@@ -18,8 +18,8 @@ from jbgs.ops.windows import box_mean, dilate
 
 COVERED, MARGIN = 0.3, 5
 """The chance of a change from which a pixel is left out, with the square of this side around it."""
-GHOST_FRAMES = 15
-"""The most frames for which a sure ghost stays."""
+GHOST_HASTE = 5
+"""The frames of support that a sure ghost undoes in one. More would wear down someone who stands."""
 GHOSTLY = 0.6
 """The chance of a ghost from which it counts. A plain object before a texture reaches nearly that."""
 NEW_SCENE = 2 / 3
@@ -97,11 +97,11 @@ def _contest(keeper: Keeper, seen: Image, chances: Chances, still: Image, config
     # A background of few frames is as likely to be the object as what covers it, and so gives way much sooner.
     doubt = GRACE / (support + GRACE)
     # What moves is no ghost, and would drag its own image along.
-    haste = 1 / config.patience + still * (doubt + ghostly * (support / GHOST_FRAMES + GRACE / 2))
+    haste = 1 / config.patience + still * (doubt + ghostly * GHOST_HASTE)
     dissent = jnp.where(covered, dissent + seen * haste, FORGIVING * dissent)
     dissent = jnp.where(keeper.dissent < 0, jnp.minimum(keeper.dissent + seen, 0), dissent)
     # Neighbours that are well on their way go along, or the background would be left in specks.
-    afresh = covered & (seen > 0) & dilate(covered & (dissent >= support), 2 * MARGIN - 1) & (4 * dissent >= support)
+    afresh = covered & (seen > 0) & dilate(covered & (dissent >= support), 2 * MARGIN - 1) & (2 * dissent >= support)
     return covered & ~afresh, afresh, jnp.where(afresh, -GRACE, dissent)
 
 
