@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from jbgs.ops.neighbours import neighbours_say
 from jbgs.ops.resample import resize
-from jbgs.ops.windows import local_max
 from jbgs.settings import NotNegative, Within, settings
 
 Plane = Float[Array, "height width"]
@@ -15,8 +15,6 @@ _LOGITS_PER_E = 4.0
 """A score of e is this many logits. An error of twice the threshold then reads as 94% sure."""
 _SPECK = 5.0
 """The logits that a lone pixel loses at the usual clean-up."""
-SURE = 4.0
-"""The logit from which the decider is taken at its word."""
 
 
 @settings(tag="fast.decision")
@@ -56,14 +54,5 @@ def speck_penalty(logits: Plane, config: Decision) -> Plane:
 
 
 def cleaned_up(logits: Plane, config: Decision) -> Plane:
-    """The logits after specks have lost, and after each pixel has heard its neighbours.
-
-    An object has a sure core, which carries its holes and its rim. Waves, reflections and noise seldom have one.
-    """
-    # The margin keeps an object from being joined to the border.
-    own = jnp.pad(jnp.clip(logits, -2 * SURE, 2 * SURE), 3, constant_values=-2 * SURE)
-    beside = local_max(own, 1)
-    core = local_max(beside, 2)
-    closed = -local_max(-core, 3)
-    hole, rim, lack_of_core = (jnp.clip(x[3:-3, 3:-3], 0, SURE) / 2 for x in (closed - own, beside - own, SURE - core))
-    return logits - speck_penalty(logits, config) + jnp.minimum(config.cleanup, 1) * (hole + rim / 3 - lack_of_core)
+    """The logits after specks have lost, and after each pixel has heard its neighbours."""
+    return logits - speck_penalty(logits, config) + jnp.minimum(config.cleanup, 1) * neighbours_say(logits)

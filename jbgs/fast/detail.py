@@ -12,13 +12,14 @@ from jaxtyping import Array, Float, Shaped
 
 from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
-from jbgs.fast.decision import SURE, Decision, Plane, bias, speck_penalty
+from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
 from jbgs.fast.plate import Prior
 from jbgs.fast.scene import Picture, Sharp
 from jbgs.method import Size
 from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.gather import take_unchecked
+from jbgs.ops.neighbours import SURE
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 from jbgs.ops.windows import box_mean, local_max

@@ -17,6 +17,7 @@ from jbgs.dfs.adaptive.foreground import Tracker
 from jbgs.dfs.adaptive.noise import LEAST_LIGHT, STRAY_LIGHT, expected_noise, without_spikes
 from jbgs.dfs.dynamics import translate
 from jbgs.dfs.estimates import Estimates, Image
+from jbgs.ops.neighbours import neighbours_say
 from jbgs.ops.windows import box_mean, dilate
 
 DISAGREEMENT = 4.0
@@ -207,7 +208,8 @@ def sweep(
 
     shown = filtered if notes is None else jnp.where(notes[1] > 0, beta, filtered)
     phi = jnp.maximum(verdict.foreground + jnp.where(afresh, beta - shown, 0), -shown)
-    mask = (sharpened(verdict.change, evidence) > -2 * jnp.log(config.sensitivity)) & (support > 1 / 2)
+    logits = verdict.change + 2 * jnp.log(config.sensitivity)
+    mask = (sharpened(logits + neighbours_say(logits), evidence) > 0) & (support > 1 / 2)
     # What has become background is foreground no longer.
     kept = jnp.where(afresh, 0, 1)[None]
     bank = tracker.bank._replace(predictions=kept * tracker.bank.predictions)
