@@ -68,5 +68,7 @@ def test_an_adaptive_dfs_state_keeps_all_that_it_knew_and_goes_on():
     for name, stored in safetensors.numpy.load_file(path).items():
         np.testing.assert_array_equal(named_arrays(state)[name], stored)
     estimates = jax.jit(dfs.run, compiler_options=quick_compilation(runs_often=False))(state, expected["counts"])[1]
-    assert np.abs(estimates.background - expected["background"]).mean() < 0.1
+    difference = np.abs(estimates.background - expected["background"])
+    # The mask shows a ghost in the stored background, which is free to go after the first frame.
+    assert difference[0].mean() < 0.03 and np.median(difference[-1]) < 0.05
     assert estimates.mask[expected["mask"]].mean() > 0.8 and (estimates.mask == expected["mask"]).mean() > 0.8

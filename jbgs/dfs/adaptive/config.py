@@ -26,7 +26,7 @@ class Adaptive:
     steering: Share = 0.3
     """The share of its error by which a foreground expert's motion changes in a frame. At 0 the motions are fixed."""
     sensitivity: Positive = 1.0
-    """A pixel is in the mask if its odds of showing an object are above 1 over the square of this."""
+    """Higher marks more. The odds that a pixel shows an object are multiplied by the square of this."""
     follow_camera: bool = static(default=True)
     """Move the background with a camera or a stage that pans or shakes."""
     background_sharing: Sharing = Sharing(0.3, 0.001)
