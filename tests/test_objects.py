@@ -175,6 +175,11 @@ def test_a_speck_beside_an_animal_counts_only_if_it_moves():
     assert [thing.y for thing in list(objects.track(masks))[-1].objects] == [45, 70]
 
 
+def test_a_leaf_that_sways_in_place_is_no_object_but_a_steady_thing_of_its_size_is():
+    masks = (draw([(30, 45), (110, 15), (110, 70)], [15, 2 + min(i % 10, 4), 6]) for i in range(100))
+    assert set(table(objects.track(masks))["y"]) == {45, 70}
+
+
 def test_a_tail_that_comes_off_the_mask_now_and_then_is_no_object():
     masks = np.array([draw([(30 + i / 2, 45)], 14) for i in range(90)])
     for i, mask in enumerate(masks):

@@ -15,6 +15,7 @@ TRACK = np.dtype(
         ("area", float),  # its usual area when alone
         ("full_area", float),  # its largest of late, which a poor mask does not shrink at once
         ("full_size", float),
+        ("least_area", float),  # its smallest so far
         ("axes", float, 2),  # its usual variance across and along its length
         ("velocity", float, 2),  # pixels a tick
         ("unseen", int),  # ticks since it was last seen

@@ -25,7 +25,7 @@ _LEAST_SIGHTINGS, _LARGE, _LARGE_IN_RAIN = 5, 0.005, 0.03
 _SURE, _MOST_EVIDENCE = 15.0, 7.5
 """The log odds that make a track an object, and the most that one sighting adds."""
 _SPECK = 0.1
-"""What has less than this share of the area of the largest object present must move to count as one."""
+"""A crumb that has had less than this share of the area of the largest object present must move to count as one."""
 _DEBRIS_SECONDS, _SENIORITY = 1, 4
 """A blob must last this long beside an object that is much larger, or so many times as old. A mask may drop the root of
 a tail, or show a shadow or a reflection, for a while."""
@@ -194,6 +194,7 @@ class Tracker:
         self._learn_shapes(tracks, seen, is_alone)
         # One swollen mask does not show that a hidden object is still there.
         tracks["hidden"] = ~is_alone * np.maximum(tracks["hidden"] + np.where(is_hidden, tracks["unseen"], -2), 0)
+        tracks["least_area"] = np.minimum(tracks["least_area"], seen["area"])
         tracks["last"], tracks["unseen"] = seen, 0
         tracks["sightings"] += 1
         self._tracks[is_seen] = tracks
@@ -218,7 +219,7 @@ class Tracker:
     def _begin(self, blobs: Blobs) -> None:
         new = np.zeros(len(blobs), TRACK)
         new["last"], new["area"], new["origin"], new["sightings"] = blobs, blobs["area"], blobs["centre"], 1
-        new["full_area"], new["full_size"] = blobs["area"], blobs["size"]
+        new["full_area"], new["least_area"], new["full_size"] = blobs["area"], blobs["area"], blobs["size"]
         new["axes"] = np.linalg.eigvalsh(blobs["spread"])
         new["serial"] = self._serials + np.arange(len(new))
         self._tracks, self._serials = np.concatenate([self._tracks, new]), self._serials + len(new)
@@ -246,7 +247,9 @@ def _are_debris(new: Tracks, is_young: Bool[np.ndarray, " track"], objects: Trac
     is_lesser = new["area"][:, None] < CRUMB * objects["full_area"]
     is_lesser |= _SENIORITY * new["sightings"][:, None] < objects["sightings"]
     may_belong = (is_lesser & (distance < 2 * objects["full_size"])).any(axis=1)
-    return (is_young & may_belong) | ((new["area"] < _SPECK * largest["full_area"]) & ~has_moved)
+    # What sways in place, such as a leaf, waxes and wanes in the mask.
+    is_speck = (new["least_area"] < _SPECK * largest["full_area"]) & (new["area"] < CRUMB * largest["full_area"])
+    return (is_young & may_belong) | (is_speck & ~has_moved)
 
 
 def _is_hidden(area: float, usual: np.ndarray, parts: np.ndarray) -> bool:
