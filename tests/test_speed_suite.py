@@ -85,6 +85,17 @@ def test_a_device_that_differs_or_gives_nan_fails_the_check():
     assert row.details["fast, masks"]["note"].startswith("5.0e-02")
 
 
+def test_the_row_of_the_whole_command_names_its_video_and_scores_it(tmp_path, monkeypatch, command):
+    (video := tmp_path / "walk").mkdir()
+    write_images(video / "input", FRAMES)
+    write_images(video / "groundtruth", scene()[1].astype(np.uint8) * 255)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(command_rows, "run_python", lambda *words, cache: (100.0 + command(*words[2:])[0], 1))
+    row = catalogue.catalogue("cpu", 1)["segment_fast"].given({"video": video, "peers": []})()
+    assert row.unit.endswith(", walk") and (row.seconds, row.frames) == (100, len(FRAMES))
+    assert row.details["F"]["f_measure"] > 0.9
+
+
 def test_time_in_nested_and_overlapping_spans_counts_once():
     assert compiling.covered([(10, 14), (11, 12), (13, 16), (20, 21)]) == 7
 

@@ -78,7 +78,9 @@ def segment(options: Sequence[str], video: Path | None = None, peers: Collection
     source = video or footage.write_frames(_scratch() / "frames", footage.frames_of(None, count))
     source = source / "input" if (source / "input").is_dir() else source
     row, out = _timed_command(source, options)
-    row.unit += f", {video.name if video else 'generated'}" + f", {options[-1]} steps" * ("--steps" in options)
+    row.unit += f", {video.name if video else 'generated'}"
+    if "--steps" in options:
+        row.unit += f", {options[-1]} steps"
     if video and (video / "groundtruth").is_dir():
         scores = score_folder(out, truth_for_masks(out, video))
         note = f"{scores['f_measure']:.4f} by CDnet's rule, {scores['f_measure_paper']:.4f} by the paper's"

@@ -36,6 +36,8 @@ def _serve(function: Callable[[], Any], scratch: Path | None, results: Connectio
     # A group of its own, so that the commands that it starts can be ended with it.
     os.setpgrp()
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    # Peers print, and the standard output is the table's.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     tempfile.tempdir = str(scratch) if scratch else None
     try:
         results.send(function())

@@ -10,9 +10,9 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.plate import Prior
-from jbgs.ops.fusion import transposed, unfused
+from jbgs.ops.fusion import unfused
 from jbgs.ops.resample import gradient
-from jbgs.ops.unet import fold
+from jbgs.ops.unet import as_cues, fold
 from jbgs.ops.windows import local_max
 
 CUES = 42
@@ -90,4 +90,4 @@ def cues(picture: Float[Array, "3 height width"], prior: Prior, is_clean: Bool[A
         *(jnp.log(x) + 4.5 for x in (luma_noise, chroma_noise, wide_noise)),
         jnp.full_like(luma, 1 - jnp.float32(is_clean)),
     ]
-    return transposed(jnp.concatenate([*each_pixel, jnp.stack(each_block)]), (1, 2, 0))
+    return as_cues(jnp.concatenate([*each_pixel, jnp.stack(each_block)]))

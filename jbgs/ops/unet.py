@@ -12,16 +12,25 @@ import safetensors.numpy
 from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, Float
 
+from jbgs.ops.fusion import unfused
+
 
 def fold(planes: Float[Array, "*plane height width"]) -> Float[Array, "4 *plane rows columns"]:
     """The four pixels of each block of 2×2, apart."""
     return jnp.stack([planes[..., i::2, j::2] for i in (0, 1) for j in (0, 1)])
 
 
+def as_cues(planes: Float[Array, "cue rows columns"]) -> Float[Array, "rows columns cue"]:
+    """The network's order of axes. XLA leaves the transposition of a matrix to the product that reads it."""
+    return planes.reshape(len(planes), -1).T.reshape(*planes.shape[1:], -1)
+
+
 def _unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch height width quarter"]:
     """Twice the sides. Each quarter of the channels goes to one of a block's four pixels."""
     batch, rows, columns, _ = x.shape
-    return x.reshape(batch, rows, columns, 2, -1).swapaxes(2, 3).reshape(batch, 2 * rows, 2 * columns, -1)
+    # A transposition would keep all that is fused with it from vectorising.
+    lines = unfused(lambda x: jnp.stack(jnp.split(x, 2, axis=-1), axis=2), x)
+    return lines.reshape(batch, 2 * rows, 2 * columns, -1)
 
 
 class UNet(nn.Module):

@@ -7,8 +7,8 @@ from jaxtyping import Array, Float
 
 from jbgs.dfs.adaptive.blocks import corners, mean_of
 from jbgs.dfs.estimates import Image
-from jbgs.ops.fusion import unfused
 from jbgs.ops.resample import gradient
+from jbgs.ops.unet import as_cues
 from jbgs.ops.windows import box_mean, local_max
 
 CUES, CANDIDATES = 44, 10
@@ -87,5 +87,4 @@ def cues(evidence: Evidence) -> tuple[Float[Array, "rows columns 44"], Float[Arr
         3 * (support + 1) ** -0.5,
         two_sided,
     ]
-    stacked = jnp.concatenate([*each_pixel, jnp.stack(each_block)])
-    return unfused(lambda x: jnp.moveaxis(x, 0, -1), stacked), parts[:, :CANDIDATES]
+    return as_cues(jnp.concatenate([*each_pixel, jnp.stack(each_block)])), parts[:, :CANDIDATES]
