@@ -15,8 +15,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=TASKS)
     arguments, rest = parser.parse_known_args()
-    if sys.version_info < (3, 11):  # noqa: UP036
-        parser.error("jbgs needs Python 3.11 or later")
+    if sys.version_info < (3, 15):
+        parser.error("jbgs needs Python 3.15 or later")
     extras, command = TASKS[arguments.task]
     python = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():

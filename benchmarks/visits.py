@@ -63,7 +63,7 @@ def light(time: float) -> Image:
     clouds = sum(np.sin(X / wave + Y / (70 - wave) + time / period) for wave, period in ((25, 7), (41, 17), (33, 29)))
     daylight = (1 - 0.6 * time / SECONDS) * (1 - 0.4 / (1 + np.exp(-2 * clouds)))
     lamp = 0.6 * np.exp(-((X - 30) ** 2 + (Y - 40) ** 2) / 50**2) * (time > 2700 and time % 400 < 200)
-    return (daylight[..., None] + lamp[..., None] * np.array([1, 0.8, 0.5])) * (1 + 0.2 * (time // 170 % 2))
+    return (np.expand_dims(daylight, -1) + lamp[..., None] * np.array([1, 0.8, 0.5])) * (1 + 0.2 * (time // 170 % 2))
 
 
 def add_rain(image: Image, drops: int, rng: np.random.Generator) -> None:

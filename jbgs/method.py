@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt8
@@ -19,7 +19,6 @@ Frame = UInt8[np.ndarray, "height width 3"]
 Frames = Shaped[Array, "batch height width 3"]
 """As uint8 from 0 to 255, or floats from 0 to 1."""
 Stage = Callable[..., AbstractContextManager[Callable[[int], None]]]
-M = TypeVar("M", bound="Method")
 
 
 class Segmentation(NamedTuple):
@@ -187,7 +186,7 @@ class Method(abc.ABC):
         return None
 
 
-def with_decision(recipe: M, decision: Any) -> M:
+def with_decision[M: Method](recipe: M, decision: Any) -> M:
     """The recipe with other settings for its decision, if it has any."""
     return dataclasses.replace(recipe, decision=decision) if hasattr(recipe, "decision") else recipe  # type: ignore[type-var]
 
@@ -203,7 +202,7 @@ def option_changes(recipe: Method, options: dict[str, Any]) -> dict[str, Any]:
     return changes
 
 
-def with_steps(recipe: M, steps: int) -> M:
+def with_steps[M: Method](recipe: M, steps: int) -> M:
     """The recipe with this many training steps. For `paper`, they hold for both the simple and the complex model."""
     return override(recipe, option_changes(recipe, {"steps": steps}))
 

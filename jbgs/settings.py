@@ -15,7 +15,6 @@ from typing import (
     Literal,
     NamedTuple,
     NoReturn,
-    TypeVar,
     Union,
     dataclass_transform,
     get_args,
@@ -30,7 +29,6 @@ from jbgs.errors import InputError
 
 __all__ = ["Count", "NotNegative", "Positive", "Share", "Within", "settings", "static"]
 
-T = TypeVar("T")
 _CLASSES: dict[str, type] = {}
 _PLAIN = bool, int, float, str, tuple, types.NoneType
 _CODE = "code"
@@ -61,9 +59,9 @@ def static(*, default: Any = dataclasses.MISSING) -> Any:
 
 
 @overload
-def settings(cls: type[T], /) -> type[T]: ...
+def settings[T](cls: type[T], /) -> type[T]: ...
 @overload
-def settings(*, tag: str) -> Callable[[type[T]], type[T]]: ...
+def settings[T](*, tag: str) -> Callable[[type[T]], type[T]]: ...
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def settings(cls: Any = None, /, *, tag: str | None = None) -> Any:
     """Make a class a frozen dataclass and a pytree.
@@ -162,7 +160,7 @@ def _replaced(value: Any, names: list[str], new: Any, above: str = "") -> Any:
     return dataclasses.replace(value, **{name: new})
 
 
-def override(value: T, changes: dict[str, Any]) -> T:
+def override[T](value: T, changes: dict[str, Any]) -> T:
     """A copy of nested settings with the fields at dotted paths replaced, as in `{"loss.beta": 0.0}`.
 
     A wrong path or value raises an `InputError` that lists the choices.

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,7 @@ Params = Any
 """A pytree of arrays."""
 Objective = Callable[[Any, Any], Any]
 """From parameters and a batch to the mean loss, or to a pair of that and a dict of further means to follow."""
-Optimiser: TypeAlias = optax.GradientTransformation | Callable[[optax.Schedule], optax.GradientTransformation]
+type Optimiser = optax.GradientTransformation | Callable[[optax.Schedule], optax.GradientTransformation]
 _ADAM = optax.scale_by_adam()
 
 

@@ -4,10 +4,12 @@ Only arrays are checked, since under `jit` a field that is annotated `float` hol
 JAX's. The checks run while a function is traced, so compiled code is as quick as without them.
 """
 
+import ast
 import functools
 import inspect
-import types
+import sys
 import typing
+from importlib.machinery import PathFinder, SourceFileLoader
 
 import jaxtyping
 
@@ -21,7 +23,7 @@ def _any_array(hint):
 
 def _fits(value, hint):
     origin, parts = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         arrays = [part for part in parts if hasattr(part, "dim_str")]
         return not arrays or any(_fits(value, part) for part in arrays)
     if origin in (tuple, list) and isinstance(value, origin):
@@ -46,5 +48,26 @@ def checked(function):
     return call
 
 
+class _Checking(SourceFileLoader):
+    """Decorates each function and class as it loads. jaxtyping's own import hook fails on Python 3.15."""
+
+    @classmethod
+    def find_spec(cls, name, path, target=None):
+        if ".".join(name.split(".")[:2]) not in PURE or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        spec.loader = cls(name, spec.origin)
+        return spec
+
+    def exec_module(self, module):
+        tree = ast.parse(self.get_source(self.name))
+        for node in ast.walk(tree):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                # Beneath `jit` and the like, but above `dataclass`.
+                place = len(node.decorator_list) if isinstance(node, ast.FunctionDef) else 0
+                node.decorator_list.insert(place, ast.copy_location(ast.Name("__checked__", ast.Load()), node))
+        module.__checked__ = jaxtyping.jaxtyped(typechecker=checked)
+        exec(compile(tree, self.path, "exec"), vars(module))
+
+
 def install():
-    jaxtyping.install_import_hook(PURE, "shapes.checked")
+    sys.meta_path.insert(0, _Checking)

@@ -236,7 +236,7 @@ def test_ctrl_c_is_not_lost_in_a_garbage_collection_or_an_import(capsys):
 
 @pytest.mark.parametrize("library", [np, jax.numpy])
 def test_running_out_of_memory_is_one_line(library, capsys):
-    assert run_command(lambda: jax.block_until_ready(library.ones((1 << 30, 1 << 30), "uint8"))) == 1
+    assert run_command(lambda: jax.block_until_ready(library.ones((1 << 25, 1 << 25), "uint8"))) == 1
     assert re.fullmatch("error: out of memory .*--micro-batch.*\n", capsys.readouterr().err)
 
 

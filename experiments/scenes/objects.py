@@ -193,7 +193,7 @@ class Crowd:
             shine = log_uniform(rng, 0.05, 0.5) if self.kind is figures.vehicle else log_uniform(rng, 0.01, 0.1)
             colours = colours * spread(1 - rng.uniform(0, 0.5) * lines) + spread(shine * glints * alpha)
         if chance(rng, 0.2) and not self.is_plain:
-            skin = np.roll(self.skins[rng.integers(2)], rng.integers(HEIGHT, size=2), (0, 1))
+            skin = np.roll(self.skins[rng.integers(2)], rng.integers(HEIGHT, size=2).tolist(), (0, 1))
             colours += rng.uniform(0.1, 0.9) * (skin * spread(alpha) - colours)
         if self.crisp:
             colours, alpha = colours * spread((alpha > 0.4) / alpha.clip(0.4)), (alpha > 0.4).astype(np.float32)

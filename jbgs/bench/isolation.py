@@ -9,11 +9,10 @@ import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from jbgs.errors import JbgsError, is_out_of_memory
 
-T = TypeVar("T")
 OUT_OF_MEMORY, OUT_OF_TIME = "out of memory", "out of time"
 
 
@@ -46,7 +45,7 @@ def _serve(function: Callable[[], Any], scratch: Path | None, results: Connectio
         results.send(UnmeasuredError(OUT_OF_MEMORY if is_out_of_memory(error) else cause.partition("\n")[0]))
 
 
-def isolated(function: Callable[[], T], scratch: Path | None = None, seconds: float | None = None) -> T:
+def isolated[T](function: Callable[[], T], scratch: Path | None = None, seconds: float | None = None) -> T:
     """The result of a call in a new process, whose temporary files go to `scratch`. Raises `UnmeasuredError`."""
     if seconds is not None and seconds <= 0:
         raise UnmeasuredError(OUT_OF_TIME)

@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -17,7 +17,6 @@ from jbgs.bench.measuring import Row
 from jbgs.ops.threads import usable_cores
 from jbgs.runtime.devices import environment
 
-T = TypeVar("T")
 Record = dict[str, Any]
 
 
@@ -26,7 +25,7 @@ def _machine() -> Record:
     return environment() | host | {"backend": jax.default_backend(), "rates": None}
 
 
-def _uncached(measure: Callable[[], T], trace: Path | None = None) -> T:
+def _uncached[T](measure: Callable[[], T], trace: Path | None = None) -> T:
     # A cached program would hide its compile time.
     jax.config.update("jax_enable_compilation_cache", False)
     measuring.TRACE.set(trace)
@@ -46,7 +45,7 @@ class Suite:
         self._trace, self._end = trace, seconds and time.monotonic() + seconds
         self.machine = isolated(_machine)
 
-    def _run(self, function: Callable[[], T], scratch: Path | None = None) -> T:
+    def _run[T](self, function: Callable[[], T], scratch: Path | None = None) -> T:
         return isolated(function, scratch, self._end and self._end - time.monotonic())
 
     def _share_of_machine(self, row: Row) -> float | None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,6 @@ from jbgs.dfs.estimates import Estimates, Image
 from jbgs.dfs.poisson import Published, PublishedState
 from jbgs.errors import InputError
 
-T = TypeVar("T")
 Config = Adaptive | Published
 State = AdaptiveState | PublishedState
 """The state of either form."""
@@ -61,7 +60,7 @@ def _observed(counts: Image) -> tuple[Image, Image]:
     return jnp.where(is_observed, counts, 0), is_observed.astype(counts.dtype)
 
 
-def _checked(advance: Callable[..., T], state: State, counts: ArrayLike, config: Config) -> T:
+def _checked[T](advance: Callable[..., T], state: State, counts: ArrayLike, config: Config) -> T:
     dtype = jnp.result_type(state.background.predictions)
     counts = jnp.asarray(counts, dtype)
     _check(state, counts.shape, config)

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -18,7 +18,6 @@ from jbgs.io.parts import reading
 from jbgs.io.workspace import write_atomically
 
 FORMAT_VERSION = 2
-T = TypeVar("T")
 FilePath = str | os.PathLike[str]
 Arrays = dict[str, np.ndarray]
 
@@ -68,6 +67,6 @@ def open_archive(path: FilePath, kind: str) -> Iterator[tuple[Arrays, dict[str, 
         yield arrays, json.loads(metadata["header"]) | {"format_version": int(metadata["format_version"])}
 
 
-def fill(template: T, arrays: Arrays) -> T:
+def fill[T](template: T, arrays: Arrays) -> T:
     """The tree `template` with each leaf replaced by the stored array of its name."""
     return jax.tree.map_with_path(lambda key, _: arrays[_name(key)], template)

@@ -5,22 +5,21 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-T = TypeVar("T")
 _LATE = 1.0
 """A live frame that has waited this many seconds past its turn is skipped, if a newer one is there."""
 _CATCHING_UP = 0.1
 """The share of the time by which turns move forward, until the wait at the start has been made up."""
 
 
-class _Entry(NamedTuple, Generic[T]):
+class _Entry[T](NamedTuple):
     item: T
     seconds: float
     arrival: float
 
 
-class Backlog(Generic[T]):
+class Backlog[T]:
     """A queue of bounded length. A frame's turn comes when a player would show it, so a burst is not late."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:

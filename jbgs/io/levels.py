@@ -140,7 +140,7 @@ def to_rgb8(frame: Picture, levels: Levels) -> UInt8[np.ndarray, "height width 3
     """A checked frame as 8-bit RGB. Values outside `levels` saturate, and NaN is black."""
     if frame.dtype != np.uint8 or levels != BYTES:
         black, white = levels
-        exact = frame.astype(np.float32 if np.can_cast(frame.dtype, np.float32) else np.float64)
+        exact: np.ndarray = frame.astype(np.float32 if np.can_cast(frame.dtype, np.float32) else np.float64)
         scaled = (np.fmin(np.fmax(exact, black), white) - black) * (255 / (white - black))
         frame = np.rint(scaled).clip(0, 255).astype(np.uint8)
     return np.repeat(frame, 3, axis=2) if frame.shape[2] == 1 else np.ascontiguousarray(frame)

@@ -1,16 +1,13 @@
 """Work that is only sometimes needed."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool
 
-T = TypeVar("T")
 
-
-def when(condition: Bool[Array, ""], change: Callable[[T], T], value: T) -> T:
+def when[T](condition: Bool[Array, ""], change: Callable[[T], T], value: T) -> T:
     """`change(value)` if the condition holds, and else `value`.
 
     This is a loop of one turn or none. Unlike `lax.cond`, it changes large arrays in place, and under `vmap` it is

@@ -1,23 +1,19 @@
 """XLA's CPU fusion: a boundary for it, and options that shorten its compilation."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-
-T = TypeVar("T")
 
 
 def quick_compilation(runs_often: bool = True) -> dict[str, Any]:
     """`compiler_options` for a program of many small operations on a CPU.
 
-    They halve the time that it takes to compile. One that seldom runs is not optimised, which halves that again or
-    more, but makes it about five times as slow.
+    They save a fifth of the time that it takes to compile. One that seldom runs is not optimised, which saves over
+    half, but makes it several times as slow.
     """
-    # Later versions have only the new emitters, and refuse the option.
-    emitters = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-    return emitters | {"xla_backend_optimization_level": int(runs_often)}
+    return {"xla_backend_optimization_level": int(runs_often)}
 
 
 def joined(*arrays: jax.Array) -> jax.Array:
@@ -25,7 +21,7 @@ def joined(*arrays: jax.Array) -> jax.Array:
     return unfused(jnp.concatenate, list(arrays))
 
 
-def unfused(function: Callable[..., T], *arrays: Any) -> T:
+def unfused[T](function: Callable[..., T], *arrays: Any) -> T:
     """`function(*arrays)`, with its inputs and its results stored in memory on a CPU.
 
     XLA's CPU back end fuses a producer into a stencil or gather that reads each element many times, and so
@@ -38,6 +34,11 @@ def unfused(function: Callable[..., T], *arrays: Any) -> T:
     results = traced.eval_shape(*arrays)
     never = lambda *_: jax.tree.map(jnp.zeros_like, results)  # noqa: E731
     return jax.lax.cond(jax.lax.optimization_barrier(True), traced, never, *arrays)
+
+
+def stored[T](arrays: T) -> T:
+    """The same values, computed once. Left to itself, XLA computes them again for each reader, or each expert."""
+    return unfused(jax.lax.optimization_barrier, arrays) if jax.default_backend() == "cpu" else arrays
 
 
 def transposed(array: jax.Array, axes: tuple[int, ...]) -> jax.Array:

@@ -101,7 +101,7 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
     return _blend_rows(triangle_filter(height, size[0]), image) if size[0] > height else image
 
 
-def nearest(image: Image, size: Sequence[int]) -> Image:
+def nearest[Image: (Array, np.ndarray)](image: Image, size: Sequence[int]) -> Image:
     """At another size, with pixels repeated or left out."""
     for axis in (-2, -1):
         if size[axis] != image.shape[axis]:

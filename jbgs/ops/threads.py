@@ -2,10 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def usable_cores() -> int:
@@ -13,7 +9,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def on_this_device(function: Callable[P, T]) -> Callable[P, T]:
+def on_this_device[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """The function for another thread, which would not inherit this one's default device."""
     import jax
 

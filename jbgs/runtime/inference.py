@@ -178,7 +178,7 @@ class Segmenter:
         frames = self.clip.take(positions, quick=not self.clip.damage)
         return ((position, to_rgb8(image, levels)) for position, image in frames)
 
-    def blocks(self, monitor: Monitor) -> Generator[Block, None, None]:
+    def blocks(self, monitor: Monitor) -> Generator[Block]:
         """The clip's results in order. The next block is decoded and computed while this one is in use."""
         with monitor.stage("compile"):
             program = self.compile()

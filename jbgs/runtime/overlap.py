@@ -4,18 +4,15 @@ import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Self, TypeVar
-
-T = TypeVar("T")
-U = TypeVar("U")
+from typing import Any, Self
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batched[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     return iter(lambda: list(itertools.islice(iterator, size)), [])
 
 
-def read_ahead(items: Iterable[T]) -> Iterator[T]:
+def read_ahead[T](items: Iterable[T]) -> Iterator[T]:
     """The items, each produced in a thread while the one before is in use."""
     source = batched(items, 1)
     with ThreadPoolExecutor(1) as pool:
@@ -25,7 +22,7 @@ def read_ahead(items: Iterable[T]) -> Iterator[T]:
             yield found[0]
 
 
-def map_ahead(function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
+def map_ahead[T, U](function: Callable[[T], U], items: Iterable[T], threads: int) -> Iterator[U]:
     """`map`, with this many calls running ahead in threads."""
     with ThreadPoolExecutor(threads) as pool:
         pending: collections.deque[Future[U]] = collections.deque()

@@ -163,7 +163,7 @@ class GradientTrainer:
         _check_finite(np.array([x.sum() for x in jax.tree.leaves(self._model.params)], float), self.done)
 
     def sample(self, count: int) -> Iterator[UInt8[np.ndarray, "batch height width 3"]]:
-        numbers = np.random.default_rng(self._options.seed).permutation(self.count)[:count]
+        numbers = np.random.default_rng(self._options.seed).permutation(self.count)[:count].tolist()
         return map(self._store.take, batched(numbers, train.largest_divisor(len(numbers), self._micro_batch())))
 
 

@@ -102,7 +102,7 @@ def _refine(frame: Image, scene: Image, weight: Image, shift: Vector) -> tuple[V
     error = scene - translate(frame[None], -shift[None] / 2, REACH // 2)[0]
     down, across = gradient(scene)
     products = jnp.stack([down**2, down * across, down * across, across**2, 2 * down * error, 2 * across * error])
-    sums = _tile_sums(products * (weight * jnp.outer(*inside))[None])
+    sums = _tile_sums(products * (weight * jnp.outer(inside[0], inside[1]))[None])
     # The least information is that of a prior: a tile without texture is within a few pixels of where it should be.
     information, pull = sums[:, :4].reshape(-1, 2, 2) + 0.01 * jnp.eye(2)[None], sums[:, 4:]
     size = jnp.trace(information, axis1=1, axis2=2)

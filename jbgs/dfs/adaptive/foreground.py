@@ -16,6 +16,7 @@ from jbgs.dfs.adaptive.noise import Noise
 from jbgs.dfs.dynamics import Dynamics, Shifts, Stack, translate
 from jbgs.dfs.estimates import Image, soft_threshold
 from jbgs.dfs.fixed_share import Problem
+from jbgs.ops.fusion import stored
 from jbgs.ops.resample import gradient
 from jbgs.ops.tv import tv_prox
 from jbgs.ops.windows import box_mean
@@ -89,7 +90,7 @@ def step(
 ) -> tuple[Tracker, fixed_share.Info]:
     """One frame, for which `phi` was predicted. The weights in the result are summed over the cells with objects."""
     size, precision = seen * noise.step_size, seen / (noise.variance + jnp.maximum(phi, 0))
-    unit, steering = size * noise.deviation, _steered(tracker, phi, seen * (residual - phi), noise, config)
+    unit, steering = stored(size * noise.deviation), _steered(tracker, phi, seen * (residual - phi), noise, config)
     problem = Problem(
         lambda phi, y: 3**2 * box_mean(block_sums(precision * phi * (phi / 2 - y), (CELL, CELL)), 1),
         lambda phi, y: tv_prox(phi + size * (y - phi), config.foreground_penalty * unit, config.iterations)[0],

@@ -17,6 +17,7 @@ from jbgs.dfs.adaptive.foreground import Tracker
 from jbgs.dfs.adaptive.noise import LEAST_LIGHT, STRAY_LIGHT, expected_noise, without_spikes
 from jbgs.dfs.dynamics import translate
 from jbgs.dfs.estimates import Estimates, Image
+from jbgs.ops.fusion import stored
 from jbgs.ops.neighbours import neighbours_say
 from jbgs.ops.windows import box_mean, dilate
 
@@ -96,7 +97,8 @@ def _with_camera(state: AdaptiveState, course: Camera) -> AdaptiveState:
 
     def move(state: AdaptiveState) -> AdaptiveState:
         origins = (jnp.arange(n) - shift for n, shift in zip(state.support.shape, whole, strict=True))
-        known = jnp.outer(*((x >= 0) & (x < len(x)) for x in origins))
+        rows, columns = ((x >= 0) & (x < len(x)) for x in origins)
+        known = jnp.outer(rows, columns)
         on_grid = jnp.stack([background.predicted(state.background), state.support, state.dissent, *state.chances])
         beta, support, dissent, *chances = _shifted(on_grid, whole, REACH)
         fore = state.foreground
@@ -140,7 +142,7 @@ def _combined(own: Image, state: AdaptiveState, notes: Notes) -> tuple[AdaptiveS
     has_ghost, misses = _belief(state.chances) < jnp.minimum(belief, -1 / 2), belief > 1 / 2 + state.chances[0]
     loses = differ & ((YOUNG * ours < theirs) | has_ghost | (misses & (theirs >= ours)))
     # While the camera is restless, the two may differ only in where they lie.
-    loses &= state.camera.alert <= 0
+    loses = stored(loses & (state.camera.alert <= 0))
     mended = jnp.where(loses, other - own, 0)
     on_grid = _shifted(mended[None], -state.camera.phase)
     state = state._replace(
@@ -179,11 +181,12 @@ def sweep(
     state: AdaptiveState, counts: Image, observed: Image, config: Adaptive, notes: Notes | None = None
 ) -> tuple[AdaptiveState, Estimates, Notes]:
     """One frame, with the notes that the other direction took of it. Notes of zeros are the same as none."""
-    seen = observed * counts.any()
+    counts, seen = stored((counts, observed * counts.any()))
     state, own = _aligned(state, counts, seen, config)
     view = _View(own, state.support, jnp.zeros_like(own))
     if notes is not None:
         state, own, view = _combined(own, state, notes)
+        view = stored(view)
     (beta, support, two_sided), phi, phase = view, foreground.predicted(state.foreground), state.camera.phase
     counts = without_spikes(counts, beta + jnp.maximum(phi, 0))
     noise = expected_noise(beta, support, jnp.where(support.any(), beta.mean(), counts.mean()), config)
@@ -198,7 +201,7 @@ def sweep(
     evidence = Evidence(residual, trace, other, two_sided, beta, support, noise.variance)
     verdict = decide(evidence)
     ghost = jnp.maximum(verdict.ghost, background.was_lit(beta, verdict.foreground, support))
-    chances = jnp.stack([jax.nn.sigmoid(verdict.change) * jnp.minimum(support, 1), ghost])
+    chances = stored(jnp.stack([jax.nn.sigmoid(verdict.change) * jnp.minimum(support, 1), ghost]))
 
     keeper, on_grid = Keeper(state.background, state.support, state.dissent), background.predicted(state.background)
     regridded = on_grid + _shifted((seen * (counts - own))[None], -phase)[0]

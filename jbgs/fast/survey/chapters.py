@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jbgs.errors import InputError
 from jbgs.fast.scene import Scene, Survey, coarse, limited
@@ -160,9 +161,10 @@ class _Surveyor:
 def survey(clip: Recording, config: Survey, context: Context) -> Scene:
     """The looks of a clip."""
     surveyor = _Surveyor(clip, config, context)
-    with ThreadPoolExecutor(1) as pool:
+    # The threads of NumPy's matrix products wait by spinning, and stall whenever another core is busy.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(1) as pool:
         pool.submit(on_this_device(judging.prepare))
         for samples in surveyor.chapters():
             with context.stage("survey"):
                 surveyor.add(samples)
-    return surveyor.scene()
+        return surveyor.scene()

@@ -2,18 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import jax
 
 from jbgs.ops.fusion import quick_compilation
 from jbgs.ops.threads import on_this_device, usable_cores
 
-T = TypeVar("T")
-U = TypeVar("U")
 
-
-def compiled(function: Callable[..., U], static: str | None = None) -> Callable[..., U]:
+def compiled[U](function: Callable[..., U], static: str | None = None) -> Callable[..., U]:
     """`jax.jit`, with less effort on a CPU."""
     quick, usual = (jax.jit(function, static_argnames=static, compiler_options=x) for x in (quick_compilation(), None))
 
@@ -24,7 +20,7 @@ def compiled(function: Callable[..., U], static: str | None = None) -> Callable[
     return call
 
 
-def side_by_side(function: Callable[[T], U], items: Iterable[T]) -> list[U]:
+def side_by_side[T, U](function: Callable[[T], U], items: Iterable[T]) -> list[U]:
     """`map` in threads."""
     with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
         return list(pool.map(on_this_device(function), items))
