@@ -110,7 +110,9 @@ def _assign(choice: Choice, pairs: Pairs, wanting: Bool[np.ndarray, " track"], r
 
 def _share(choice: Choice, tracks: Tracks, blobs: Blobs, pairs: Pairs, is_current: Bool[np.ndarray, " track"]) -> None:
     """Let each object that is left without a blob join one that it has run into."""
-    spare = blobs["area"] - np.bincount(choice[choice >= 0], tracks["area"][choice >= 0], len(blobs))
+    has_blob = choice >= 0
+    taken = np.bincount(choice[has_blob], tracks["area"][has_blob], len(blobs))
+    spare = blobs["area"] - taken
     has_grown = (spare < blobs["area"])[pairs.blob] & (spare[pairs.blob] > _ON * tracks["area"][pairs.track])
     is_on = pairs.overlap >= _ON
     # Two of these three signs suffice, since a thin object that darts can miss its expected place.

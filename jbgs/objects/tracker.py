@@ -193,7 +193,9 @@ class Tracker:
         tracks["velocity"] += (gain / tracks["unseen"])[:, None] * surprise
         self._learn_shapes(tracks, seen, is_alone)
         # One swollen mask does not show that a hidden object is still there.
-        tracks["hidden"] = ~is_alone * np.maximum(tracks["hidden"] + np.where(is_hidden, tracks["unseen"], -2), 0)
+        change = np.where(is_hidden, tracks["unseen"], -2)
+        hidden = tracks["hidden"] + change
+        tracks["hidden"] = ~is_alone * hidden.clip(0)
         tracks["least_area"] = np.minimum(tracks["least_area"], seen["area"])
         tracks["last"], tracks["unseen"] = seen, 0
         tracks["sightings"] += 1
@@ -201,7 +203,7 @@ class Tracker:
 
     def _learn_shapes(self, tracks: Tracks, seen: Blobs, is_alone: Bool[np.ndarray, " track"]) -> None:
         tracks["area"] += is_alone * _GAIN * (seen["area"] - tracks["area"])
-        gain = is_alone * np.maximum(_SHAPE_GAIN, 1 / tracks["sightings"])
+        gain = is_alone * (1 / tracks["sightings"]).clip(_SHAPE_GAIN)
         tracks["axes"] += gain[:, None] * (np.linalg.eigvalsh(seen["spread"]) - tracks["axes"])
         fading = 0.5 ** (tracks["unseen"] / (self._patience + 1))
         for full, now in (tracks["full_area"], seen["area"]), (tracks["full_size"], seen["size"]):
@@ -243,7 +245,7 @@ def _are_debris(new: Tracks, is_young: Bool[np.ndarray, " track"], objects: Trac
     """Whether each is a speck that stays in its place, or is young and may belong to an object beside it."""
     place, largest = new["last"]["centre"], objects[objects["full_area"].argmax()]
     has_moved = np.hypot(*(place - new["origin"]).T) > np.minimum(largest["full_size"] / 2, 8 + new["full_size"])
-    distance = np.linalg.norm(place[:, None] - objects["last"]["centre"][None], axis=-1)
+    distance = scipy.spatial.distance.cdist(place, objects["last"]["centre"])
     is_lesser = new["area"][:, None] < CRUMB * objects["full_area"]
     is_lesser |= _SENIORITY * new["sightings"][:, None] < objects["sightings"]
     may_belong = (is_lesser & (distance < 2 * objects["full_size"])).any(axis=1)

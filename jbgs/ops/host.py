@@ -68,8 +68,8 @@ def local_max(image: np.ndarray, radius: int = 1) -> np.ndarray:
         lines, image = image.swapaxes(0, axis), image.copy()
         result = image.swapaxes(0, axis)
         for shift in range(1, radius + 1):
-            np.maximum(result[shift:], lines[:-shift], out=result[shift:])
-            np.maximum(result[:-shift], lines[shift:], out=result[:-shift])
+            for target, source in (result[shift:], lines[:-shift]), (result[:-shift], lines[shift:]):
+                np.maximum(target, source, out=target)
     return image
 
 

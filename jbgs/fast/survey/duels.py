@@ -33,7 +33,8 @@ _DECISIVE, _SEVERITY = 0.4, 20.0
 
 
 def _creeps(colours: Float[np.ndarray, "frame 3 cell"]) -> bool:
-    near, far = (np.abs(colours[lag:] - colours[:-lag]).mean() for lag in (1, len(colours) // 2))
+    changes = (colours[lag:] - colours[:-lag] for lag in (1, len(colours) // 2))
+    near, far = (np.abs(x).mean() for x in changes)
     return bool(near < _CREEPING * far)
 
 
@@ -46,7 +47,9 @@ def _blends(prior: Float[np.ndarray, "6 height width"], cells: Size, least: floa
 def _against(samples: Samples, rival: int, others: list[int], prior: np.ndarray, config: Survey) -> Judgement:
     """With one frame as the plate, and no more than the usual noise."""
     frame, usual = samples.frames[rival], np.median(prior[3:, prior[3] < UNKNOWN], axis=1)
-    noise = np.where(frame[3] > 0, np.minimum(prior[3:], 2 * usual[:, None, None]), UNKNOWN)
+    most = 2 * usual[:, None, None]
+    capped = np.minimum(prior[3:], most)
+    noise = np.where(frame[3] > 0, capped, UNKNOWN)
     return judge(samples.pick(others), np.concatenate([frame[:3] / np.float32(255), noise]), config)
 
 

@@ -79,7 +79,8 @@ def _local_light(
         squares = (luma - mean.mean(axis=0)) ** 2
         weights = clear / (1 + (squares / (9 * (shares * squares).sum(axis=0) + _LEAST_TOLERANCE**2)) ** 2) + 1e-15
     change = np.log((np.maximum(small, 0) + DARK) / (np.maximum(mean, 0) + DARK))
-    light = np.exp(blur(weights[:, None] * change, _LIGHT_REACH) / blur(weights, _LIGHT_REACH)[:, None])
+    sums, totals = blur(weights[:, None] * change, _LIGHT_REACH), blur(weights, _LIGHT_REACH)[:, None]
+    light = np.exp(sums / totals)
     wide = (expose(mean, light) - mean).mean(axis=1)
     return light, weights, np.sqrt(blur((weights * wide**2).sum(axis=0) / weights.sum(axis=0), 1.0))
 
@@ -127,7 +128,8 @@ def sharp_background(
     pictures = [_shifted(*pair) for pair in zip(frames, gains, strict=True)]
     exposed = np.stack([as_bytes(expose(x / np.float32(255), 1 / gain)) for x, gain in zip(frames, gains, strict=True)])
     middle = _shifted(_median(exposed, shown), np.ones(1, np.float32))
-    changes = np.stack([as_bytes(_FINER * np.abs(x[:1] - middle[:1])) for x in pictures])
+    differences = (x[:1] - middle[:1] for x in pictures)
+    changes = np.stack([as_bytes(_FINER * abs(x)) for x in differences])
     spread = box_mean(2.2 * (_median(changes, shown) / np.float32(255 * _FINER)) ** 2, 1)
     plate, variance = _reweigh(middle, np.concatenate([spread] * 2), zip(pictures, shown, strict=True))
     return np.concatenate([_colours(plate), _deviations(variance)])

@@ -49,7 +49,8 @@ def _choose_frames(look: Look, count: int, shelf: Shelf) -> list[int]:
         # A frame is read again only for a place that none at hand can show.
         is_needed = helps & ~helps[is_at_hand].any()
         chosen.append(int(np.where(gaps > 0, worth + shown.size * (is_at_hand + 2 * is_needed), -1).argmax()))
-        shown, gaps = shown + look.clear[chosen[-1]], np.minimum(gaps, np.abs(places - places[chosen[-1]]))
+        distances = abs(places - places[chosen[-1]])
+        shown, gaps = shown + look.clear[chosen[-1]], np.minimum(gaps, distances)
     return sorted(chosen)
 
 
@@ -81,7 +82,8 @@ def _sharp_look(look: Look, frames: dict[int, Frame], size: Size, empty: Frame |
         planes[3:, unseen] += _UNSEEN_NOISE
     if empty is not None:
         _follow_picture(planes, empty)
-    noise = np.pad(np.hypot(planes[3], planes[4]), [(0, -n % BLOCK) for n in size])
+    noise = np.hypot(planes[3], planes[4])
+    noise = np.pad(noise, [(0, -n % BLOCK) for n in size])
     noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
     colours, deviations = as_bytes(planes[:3]), as_bytes(np.sqrt(planes[3:]))
     return Sharp(np.moveaxis(colours, 0, -1), deviations, _LEAST_CHANGE + _DEVIATIONS * noise)
