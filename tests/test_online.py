@@ -8,6 +8,7 @@ from test_docs import examples
 
 import jbgs
 from jbgs.datasets.synthetic import shifted
+from jbgs.fast.online import watch
 
 WALK = [(14, 2 * i) for i in range(24)]
 
@@ -151,3 +152,22 @@ def test_the_examples_run_and_cameras_under_vmap_equal_single_streams(tmp_path, 
     exec("\n".join(examples("docs/online.md")), names)
     for frames, masks in zip(names["cameras"], names["masks"], strict=True):
         assert masks.any() and np.mean(masks != masks_of(frames)) < 0.001
+
+
+def test_one_wrong_verdict_puts_nobody_into_a_proven_plate_but_a_steady_one_does():
+    plate, place = np.full((3, 20, 20), 0.5, np.float32), np.zeros((20, 20), np.float32)
+    place[6:14, 6:14] = 1
+    observe = jax.jit(watch.observe)
+
+    def is_replaced(leads):
+        watched, found = watch.fresh(plate, 60.0), []
+        for lead in leads:
+            seen = watch.Marks(place * (lead < 0), place * (lead > 0), place * lead, 0 * place)
+            # The outline is an edge of both pictures alike, and so has no say.
+            pictures = plate + 0.2 * place, plate - 0.2 * place
+            watched, replaced = observe(watched, *pictures, seen, np.float32(0.2), jbgs.FAST.survey)
+            found.append(replaced[10, 10])
+        return any(found)
+
+    assert not is_replaced([-5.0] * 20 + [6.0] + [-5.0] * 5)
+    assert is_replaced([6.0] * 10)

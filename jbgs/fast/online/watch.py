@@ -75,12 +75,14 @@ class Watch(NamedTuple):
     """What it has shown for longest while it was not marked."""
     support: Cells
     """For how much longer it has shown that than anything else."""
+    lead: Cells
+    """The mean of the marks' `lead` while it has been still."""
 
 
 def fresh(plate: Small, support: float | Array) -> Watch:
     """Of a plate that has held for so many seconds."""
     zeros = jnp.zeros(plate.shape[1:], jnp.float32)
-    return Watch(plate, zeros, zeros, plate, zeros + support)
+    return Watch(plate, zeros, zeros, plate, zeros + support, zeros)
 
 
 def _outline_owner(small: Small, plate: Small, either: Cells, stands: Bool[Array, "rows columns"] | bool) -> Cells:
@@ -111,7 +113,9 @@ def _ghosts(watch: Watch, small: Small, plate: Small, seen: Marks) -> Bool[Array
     """The decider's word is weighed with that of time, and with that of the outline where it is plain."""
     stands = watch.still > jnp.clip(watch.support / 10, _LEAST_WAIT, _MOST_WAIT)
     say, proven = jnp.where(stands, 1, _PASSING), jnp.minimum(watch.support / _PROVEN_SECONDS, 1)
-    lead, marked = blur(jnp.stack([say * seen.lead, say * (seen.objects + seen.ghosts)]), _REACH)
+    # Asked about every frame, the decider sooner or later takes someone who stands for a ghost.
+    lead = seen.lead + proven * (watch.lead - seen.lead)
+    lead, marked = blur(jnp.stack([say * lead, say * (seen.objects + seen.ghosts)]), _REACH)
     outlasting = jnp.log((watch.still + 1e-3) / (watch.support + 0.2))
     doubt = jnp.clip(_DOUBT * outlasting, 0, _MOST_DOUBT / (1 + watch.support))
     owner = _outline_owner(small, plate, seen.objects + seen.ghosts, stands)
@@ -137,12 +141,14 @@ def observe(
     tolerance = _STEADY * difference + _NOISE + _JITTER * jnp.hypot(down, across)
     is_steady, is_usual = stray < tolerance, oddness < _USUAL
     support = jnp.minimum(watch.support + jnp.where(is_usual, seconds, -seconds) * ~is_marked, config.lasting)
+    past = jnp.minimum(watch.still, _MOST_WAIT)
     watch = Watch(
         jnp.where(is_steady[None], watch.sight + (small - watch.sight) / 4, small),
         jnp.where(is_steady & is_marked, watch.still + seconds, 0),
         jax.nn.relu(watch.held + jnp.where(is_marked, seconds, -seconds)),
         watch.usual + jnp.select([support < 0, is_usual & ~is_marked], [1, 0.1], 0)[None] * (small - watch.usual),
         jnp.abs(support),
+        seen.lead + is_steady * (watch.lead - seen.lead) * past / (past + seconds + 1e-6),
     )
     replaced = (watch.still > config.lasting) | (watch.held > 2 * config.lasting)
     if config.cleaning:
