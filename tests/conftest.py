@@ -21,7 +21,7 @@ os.environ |= {
 importlib.import_module("shapes").install()
 # Compiling is most of the suite's time. With a JBGS_TEST_CACHE of your own, programs compile as they do for users.
 if _is_fresh:
-    _options = importlib.import_module("jbgs.ops.fusion").quick_compilation()
+    _options = importlib.import_module("jbgs.ops.fusion").quick_compilation(runs_often=False)
     _flags = (f"--{name}={str(value).lower()}" for name, value in _options.items())
     os.environ["XLA_FLAGS"] = " ".join([*_flags, os.environ.get("XLA_FLAGS", "")])
 
