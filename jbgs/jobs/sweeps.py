@@ -26,7 +26,7 @@ from jbgs.io.workspace import Workspace
 from jbgs.jobs.exports import write_mask
 from jbgs.ops.fusion import quick_compilation
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import WriteBehind, batched, read_ahead
+from jbgs.runtime.overlap import WriteBehind, read_ahead
 
 CHECKPOINT_SECONDS = 30.0
 PICTURES = "background", "foreground"
@@ -137,7 +137,7 @@ class Sweeps:
                 files[name] = stack.enter_context(contextlib.closing(file))
             writer = stack.enter_context(WriteBehind())
             report = stack.enter_context(self._monitor.stage("infer", total, checkpoints.done))
-            for part in read_ahead(batched(itertools.islice(counts, checkpoints.done, None), self._length)):
+            for part in read_ahead(itertools.batched(itertools.islice(counts, checkpoints.done, None), self._length)):
                 positions, frames = zip(*part, strict=True)
                 state, results = self._run(state, frames, self._no_notes)
                 writer.submit(write, checkpoints.done, positions, frames, results)

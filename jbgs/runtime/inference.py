@@ -1,6 +1,7 @@
 """Running a model over a clip in blocks of frames."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from types import EllipsisType
@@ -22,7 +23,7 @@ from jbgs.ops.threads import usable_cores
 from jbgs.runtime import devices
 from jbgs.runtime.matching import check_scene, matching_levels, usual_levels
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import batched, map_ahead, read_ahead
+from jbgs.runtime.overlap import map_ahead, read_ahead
 from jbgs.train import largest_divisor
 
 Region = Bool[np.ndarray, "height width"]
@@ -153,7 +154,7 @@ class Segmenter:
         return np.stack([*frames, *[frames[-1]] * (self._length - len(frames))])
 
     def _probe(self, frames: Sequence[Frame]) -> tuple[np.ndarray, np.ndarray]:
-        parts = batched(frames, self._length)
+        parts = itertools.batched(frames, self._length)
         results = [on_host(self.compile()(self._placed, self._filled(x), self.region), slice(len(x))) for x in parts]
         if "backgrounds" in self.outputs:
             backgrounds = np.concatenate([x.backgrounds for x in results])
@@ -168,7 +169,7 @@ class Segmenter:
 
     def _decoded(self) -> Iterator[tuple[tuple[Origin, ...], np.ndarray]]:
         levels = self.levels = self.levels or usual_levels(self.model, self.clip)
-        for part in batched(self.clip.frames(), self._length):
+        for part in itertools.batched(self.clip.frames(), self._length):
             origins, images = zip(*part, strict=True)
             yield origins, self._filled([to_rgb8(image, levels) for image in images])
 

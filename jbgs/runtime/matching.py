@@ -3,6 +3,7 @@
 Only a method's results are looked at, so this holds for every method.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 
@@ -14,7 +15,6 @@ from jbgs.io.clip import Clip
 from jbgs.io.levels import BYTES, Levels, find_levels, to_rgb8
 from jbgs.method import Frame
 from jbgs.model import Model
-from jbgs.runtime.overlap import batched
 
 Probe = Callable[
     [Sequence[Frame]], tuple[UInt8[np.ndarray, "frame height width 3"], Bool[np.ndarray, "frame height width"]]
@@ -157,7 +157,7 @@ def check_scene(name: str, clip: Clip, levels: Levels, probe: Probe) -> None:
     """Refuse footage in which the model's scene is nowhere to be seen."""
     verdicts, total = list[bool | None](), np.zeros((2, *clip.size, 3), np.uint16)
     for source in ([clip.first], clip.sample(_SCENE_FRAMES)):
-        for frames in batched((to_rgb8(frame, levels) for frame in source), 8):
+        for frames in itertools.batched((to_rgb8(frame, levels) for frame in source), 8):
             backgrounds, masks = probe(frames)
             verdicts += map(shows_scene, frames, backgrounds, masks)
             if True in verdicts:

@@ -7,14 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 
-def batched[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
-    iterator = iter(items)
-    return iter(lambda: list(itertools.islice(iterator, size)), [])
-
-
 def read_ahead[T](items: Iterable[T]) -> Iterator[T]:
     """The items, each produced in a thread while the one before is in use."""
-    source = batched(items, 1)
+    source = itertools.batched(items, 1)
     with ThreadPoolExecutor(1) as pool:
         pending = pool.submit(next, source, None)
         while found := pending.result():

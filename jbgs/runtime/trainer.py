@@ -1,6 +1,7 @@
 """The host's side of gradient descent: feeding the device, progress and checkpoints."""
 
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -23,7 +24,7 @@ from jbgs.model import Model
 from jbgs.runtime import devices
 from jbgs.runtime.batches import batch_numbers
 from jbgs.runtime.monitor import Monitor
-from jbgs.runtime.overlap import batched, read_ahead
+from jbgs.runtime.overlap import read_ahead
 from jbgs.train import Objective, Params, Training, TrainState
 
 CHECKPOINT_SECONDS = 30.0
@@ -91,7 +92,7 @@ class GradientTrainer:
         batches = (batch_numbers(self._options.seed, call, len(store), batch_size) for call in calls)
         if devices.fits_on_device(store.nbytes):
             # In pieces, so that the host never holds them all.
-            pieces = batched(range(len(store)), max((256 << 20) // store.frame_bytes, 1))
+            pieces = itertools.batched(range(len(store)), max((256 << 20) // store.frame_bytes, 1))
             frames = jax.numpy.concatenate([self._place(store.take(piece)) for piece in pieces])
             yield from ((frames, numbers) for numbers in batches)
         else:
@@ -164,7 +165,9 @@ class GradientTrainer:
 
     def sample(self, count: int) -> Iterator[UInt8[np.ndarray, "batch height width 3"]]:
         numbers = np.random.default_rng(self._options.seed).permutation(self.count)[:count].tolist()
-        return map(self._store.take, batched(numbers, train.largest_divisor(len(numbers), self._micro_batch())))
+        return map(
+            self._store.take, itertools.batched(numbers, train.largest_divisor(len(numbers), self._micro_batch()))
+        )
 
 
 def _check_finite(values: np.ndarray, step: int) -> None:
