@@ -101,7 +101,7 @@ def test_weighted_quantile_is_numpys():
 
 
 @pytest.mark.parametrize(("size", "new_size"), [((540, 960), (249, 442)), ((249, 442), (1080, 1920))])
-def test_large_images_are_resized_in_bands_to_the_same_result(size, new_size):
+def test_large_images_are_resized_tap_by_tap_to_the_same_result(size, new_size):
     image = random(3, *size)
     resized = jax.jit(resample.resize, static_argnums=1)(image, new_size)
     np.testing.assert_allclose(resized, jax.image.resize(image, (3, *new_size), "linear"), atol=1e-3)

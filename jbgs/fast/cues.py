@@ -10,7 +10,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jbgs.fast.colour import DARK, opponent
 from jbgs.fast.plate import Prior
-from jbgs.ops.fusion import unfused
+from jbgs.ops.fusion import stored
 from jbgs.ops.resample import gradient
 from jbgs.ops.unet import as_cues, fold
 from jbgs.ops.windows import local_max
@@ -51,15 +51,20 @@ def _textures(logs: Float[Array, "2 rows columns"], noise: Blocks) -> list[Block
     return [2 * shared / (seen + known + floor), *edges, 3 * owner, _squash(change, 4 * floor)]
 
 
+def _by_block(picture: Float[Array, "3 height width"], prior: Prior) -> tuple[list[Pixels], list[Array]]:
+    """Each pixel's two lumas and its change; each block's two colours and its deviations."""
+    (y, u, v), (y0, u0, v0) = opponent(picture), opponent(prior[:3])
+    pixels = stored([y, y0, jnp.abs(y - y0) + jnp.abs(u - u0) + jnp.abs(v - v0)])
+    return stored(([fold(x) for x in pixels], [_mean(fold(x)) for x in (picture, prior)]))
+
+
 def cues(picture: Float[Array, "3 height width"], prior: Prior, is_clean: Bool[ArrayLike, ""]) -> Array:
     """(rows, columns, CUES) for a picture with even sides. `is_clean` says that ghosts were taken out of the prior."""
-    seen, known, deviations = unfused(lambda x, y, z: (fold(x), fold(y), _mean(fold(z))), picture, prior[:3], prior[3:])
-    (y, u, v), (y0, u0, v0) = opponent(seen), opponent(known)
+    (y, y0, change), (seen, known) = _by_block(picture, prior)
+    (luma, u, v), (expected, u0, v0), deviations = opponent(seen), opponent(known[:3]), known[3:]
     luma_noise, chroma_noise, wide_noise = deviations + _GREY_LEVEL
-    luma, expected = _mean(y), _mean(y0)
     logs = jnp.log(jnp.stack([luma, expected]) + DARK)
 
-    change = jnp.abs(y - y0) + jnp.abs(u - u0) + jnp.abs(v - v0)
     nearby_change, highest, lowest = local_max(jnp.stack([_largest(change), expected, -expected]), 1)
     # A shift of about a pixel brings in any value between these.
     high, low = (
@@ -75,7 +80,7 @@ def cues(picture: Float[Array, "3 height width"], prior: Prior, is_clean: Bool[A
 
     # Light scales chroma and grain along with luma, and an object does not.
     dimming, grain, grain0 = jnp.clip((luma + DARK) / (expected + DARK), 0.1, 2), _grain(y), _grain(y0)
-    tints = [_mean(x) - dimming * _mean(x0) for x, x0 in ((u, u0), (v, v0))]
+    tints = [x - dimming * x0 for x, x0 in ((u, u0), (v, v0))]
     shared, total = (sum(a * b for a, b in zip(grain, grain0, strict=True)), sum(x**2 for x in grain + grain0))
     each_block = [
         *(_squash(x, jnp.float32(0.005)) for x in grain + grain0),
@@ -86,7 +91,7 @@ def cues(picture: Float[Array, "3 height width"], prior: Prior, is_clean: Bool[A
         _squash(luma - expected, wide_noise + luma_noise / 2),
         logs[0] + 1,
         1.5 * (logs[0] - logs[1]),
-        *(4 * _mean(x) / (luma + 0.1) for x in (u, v)),
+        *(4 * x / (luma + 0.1) for x in (u, v)),
         *(jnp.log(x) + 4.5 for x in (luma_noise, chroma_noise, wide_noise)),
         jnp.full_like(luma, 1 - jnp.float32(is_clean)),
     ]

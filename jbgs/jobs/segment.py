@@ -37,7 +37,7 @@ from jbgs.runtime.trainer import TrainingOptions
 from jbgs.settings import to_json
 
 MODEL, LOSSES, SAMPLE = "model.safetensors", "losses.csv", "sample.png"
-SHORT_CLIP_PIXELS = 40_000_000
+SHORT_CLIP_PIXELS = 100_000_000
 """Up to here, a CPU computes what the report's samples show for all frames in less time than a second program takes
 to compile."""
 

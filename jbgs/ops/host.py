@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float, Shaped
 
-from jbgs.ops.resample import box_filter, gaussian_filter, stretches, triangle_filter
+from jbgs.ops.resample import box_filter, gaussian_filter, triangle_filter
 
 Planes = Float[np.ndarray, "... height width"]
 _BAND = 80
@@ -19,8 +19,12 @@ _BAND = 80
 
 @functools.lru_cache(maxsize=128)
 def _bands(make: Callable[..., np.ndarray], *arguments: Any) -> list[tuple[np.ndarray, slice]]:
-    matrix = make(*arguments)
-    return [(np.ascontiguousarray(x), read) for x, read in stretches(matrix, -(-max(matrix.shape) // _BAND))]
+    """A filter's rows in stretches, each with only the old pixels that it reads."""
+    matrix, bands = make(*arguments), []
+    for rows in np.array_split(matrix, min(-(-max(matrix.shape) // _BAND), len(matrix))):
+        read = np.flatnonzero(rows.any(axis=0))
+        bands.append((rows[:, read[0] : read[-1] + 1].copy(), slice(read[0], read[-1] + 1)))
+    return bands
 
 
 def _along(axis: int, image: np.ndarray, bands: list[tuple[np.ndarray, slice]]) -> np.ndarray:

@@ -1,20 +1,22 @@
 """Blurring, resizing and warping over the last two axes."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
-from jbgs.ops.fusion import unfused
+from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.gather import take_unchecked
 
 Image = TypeVar("Image", Array, np.ndarray)
 Plane = Float[Array, "... height width"]
 Homography = Float[Array, "3 3"]
 """Acts on (row, column, 1), measured from the image's centre in units of the frame's longer half side."""
+_CHEAP_PRODUCT = 1_000_000
+"""A matrix product of fewer multiplications is not worth the compilation of a loop in its place."""
 
 
 def _filter(size: int, new_size: int, kernel: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
@@ -43,32 +45,13 @@ def triangle_filter(size: int, new_size: int) -> np.ndarray:
     return _filter(size, new_size, lambda d: np.maximum(1 - d / max(size / new_size, 1), 0))
 
 
-def stretches(matrix: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, slice]]:
-    """A filter's rows in up to so many stretches, each with only the old pixels that it reads."""
-    for rows in np.array_split(matrix, min(count, len(matrix))):
-        read = np.flatnonzero(rows.any(axis=0))
-        yield rows[:, read[0] : read[-1] + 1], slice(read[0], read[-1] + 1)
-
-
-def _bands(matrix: np.ndarray, image: Array) -> Iterator[tuple[np.ndarray, slice]]:
-    return stretches(matrix, 8 if matrix.size > 50_000 and len(matrix) * image.size > 100_000_000 else 1)
-
-
 def _down_columns(matrix: np.ndarray, image: Array) -> Array:
     # A batched product leaves the axes in order; a plain one would be followed by a transposition.
-    parts = (
-        jnp.matmul(jnp.broadcast_to(band, (*image.shape[:-2], *band.shape)), image[..., read, :], precision="highest")
-        for band, read in _bands(matrix, image)
-    )
-    return jnp.concatenate(list(parts), axis=-2)
+    return jnp.matmul(jnp.broadcast_to(matrix, (*image.shape[:-2], *matrix.shape)), image, precision="highest")
 
 
 def _along_rows(matrix: np.ndarray, image: Array) -> Array:
-    parts = (
-        jnp.einsum("...w,wj->...j", image[..., read], band.T, precision="highest")
-        for band, read in _bands(matrix, image)
-    )
-    return jnp.concatenate(list(parts), axis=-1)
+    return jnp.einsum("...w,wj->...j", image, matrix.T, precision="highest")
 
 
 def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Array:
@@ -77,18 +60,37 @@ def blur(image: Plane, sigma: float, size: tuple[int, int] | None = None) -> Arr
     return _down_columns(rows, _along_rows(columns, image))
 
 
+def _taps(matrix: np.ndarray) -> tuple[Int[np.ndarray, "new tap"], Float[np.ndarray, "new tap"]]:
+    """The few old pixels that each new one is made of, and their weights."""
+    count = int((matrix > 0).sum(axis=1).max())
+    read = np.minimum((matrix > 0).argmax(axis=1), matrix.shape[1] - count)[:, None] + np.arange(count)
+    return read.astype(np.int32), np.take_along_axis(matrix, read, axis=1)
+
+
 def _blend_rows(matrix: np.ndarray, image: Array) -> Array:
     """`_down_columns` for a filter with few weights in each row."""
-    taps, (height, width) = int((matrix > 0).sum(axis=1).max()), image.shape[-2:]
-    read = np.minimum((matrix > 0).argmax(axis=1), height - taps)[:, None] + np.arange(taps)
-    first = np.arange(0, image.size // width, height)[:, None, None]
-    rows = (first + read).reshape(-1, taps).astype(np.int32)
-    weights = np.tile(np.take_along_axis(matrix, read, axis=1), (len(first), 1))
+    (read, weights), (height, width) = _taps(matrix), image.shape[-2:]
+    first = np.arange(0, image.size // width, height, dtype=np.int32)[:, None, None]
+    rows, weights = (first + read).reshape(-1, read.shape[1]), np.tile(weights, (len(first), 1))
 
     def blend(lines: Array) -> Array:
-        return functools.reduce(jnp.add, (weights[:, i, None] * take_unchecked(lines, rows[:, i]) for i in range(taps)))
+        terms = (x[:, None] * take_unchecked(lines, i) for x, i in zip(weights.T, rows.T, strict=True))
+        return functools.reduce(jnp.add, terms)
 
     return unfused(blend, image.reshape(-1, width)).reshape(*image.shape[:-2], -1, width)
+
+
+def _blend_columns(matrix: np.ndarray, image: Array) -> Array:
+    """`_along_rows` for a filter with few weights in each row."""
+    read, weights = _taps(matrix)
+
+    def blend(lines: Array) -> Array:
+        terms = (x[:, None] * take_unchecked(lines, (slice(None), i)).T for x, i in zip(weights.T, read.T, strict=True))
+        return functools.reduce(jnp.add, terms)
+
+    # XLA gathers columns into rows. Left like that, they would slow all that reads them.
+    columns = unfused(blend, image.reshape(-1, image.shape[-1]))
+    return transposed(columns, (1, 0)).reshape(*image.shape[:-1], -1)
 
 
 def resize(image: Plane, size: tuple[int, int]) -> Array:
@@ -97,7 +99,8 @@ def resize(image: Plane, size: tuple[int, int]) -> Array:
     if size[0] < height:
         image = (_blend_rows if height < 6 * size[0] else _down_columns)(triangle_filter(height, size[0]), image)
     if size[1] != width:
-        image = _along_rows(triangle_filter(width, size[1]), image)
+        is_sparse = width < 10 * size[1] and size[1] * image.size > _CHEAP_PRODUCT
+        image = (_blend_columns if is_sparse else _along_rows)(triangle_filter(width, size[1]), image)
     return _blend_rows(triangle_filter(height, size[0]), image) if size[0] > height else image
 
 

@@ -1,7 +1,7 @@
 """Box means and binary morphology over the last two axes. Pixels outside the image take no part."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -11,17 +11,31 @@ from jaxtyping import Array, Bool, Float
 from jbgs.ops.fusion import unfused
 
 
-def _slide(image: Array, radius: int, combine: Callable[[Array, Array], Array], outside: float) -> Array:
-    """Combine the pixels of each square window, one axis at a time."""
-    reach = [min(radius, n - 1) for n in image.shape[-2:]]
+def _inside(image: Array, reach: Sequence[int], combine: Callable[[Array, Array], Array]) -> Array:
+    """Combine the pixels of each window that lies within the image, one axis at a time."""
 
-    def along(axis: int, padded: Array) -> Array:
-        views = (jax.lax.slice_in_dim(padded, i, i + image.shape[axis], axis=axis) for i in range(2 * reach[axis] + 1))
+    def along(axis: int, x: Array) -> Array:
+        length = x.shape[axis] - 2 * reach[axis]
+        views = (jax.lax.slice_in_dim(x, i, i + length, axis=axis) for i in range(2 * reach[axis] + 1))
         return functools.reduce(combine, views)
 
+    return unfused(functools.partial(along, -1), along(-2, image))
+
+
+def padded(image: Array, reach: Sequence[int], outside: float) -> Array:
+    """With margins of so many rows and columns. What is fused into padding does not vectorise."""
     margins = [(0, 0)] * (image.ndim - 2) + [(r, r) for r in reach]
-    padded = unfused(lambda x: jnp.pad(x, margins, constant_values=outside), image)
-    return unfused(functools.partial(along, -1), along(-2, padded))
+    return unfused(lambda x: jnp.pad(x, margins, constant_values=outside), image)
+
+
+def _slide(image: Array, radius: int, combine: Callable[[Array, Array], Array], outside: float) -> Array:
+    reach = [min(radius, n - 1) for n in image.shape[-2:]]
+    return _inside(padded(image, reach, outside), reach, combine)
+
+
+def inner_max(image: Float[Array, "... height width"], radius: int) -> Float[Array, "... rows columns"]:
+    """`local_max` without the outer `radius` pixels."""
+    return _inside(image, (radius, radius), jnp.maximum)
 
 
 def box_mean(image: Float[Array, "... height width"], radius: int) -> Float[Array, "... height width"]:
