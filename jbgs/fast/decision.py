@@ -11,6 +11,8 @@ from jbgs.ops.resample import resize
 from jbgs.settings import NotNegative, Within, settings
 
 Plane = Float[Array, "height width"]
+NOTHING = -20.0
+"""The logit where nothing differs, or nothing can be said."""
 _LOGITS_PER_E = 4.0
 """A score of e is this many logits. An error of twice the threshold then reads as 94% sure."""
 _SPECK = 5.0

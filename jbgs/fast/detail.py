@@ -14,6 +14,7 @@ from jbgs.fast import decider
 from jbgs.fast.colour import expose, expose_like
 from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
+from jbgs.fast.focus import beyond_noise, largest_change
 from jbgs.fast.plate import Prior
 from jbgs.fast.scene import Picture, Sharp
 from jbgs.method import Size
@@ -62,10 +63,8 @@ def _largest_changes(frame: Array, plates: Array, look: Array, gain: Array) -> B
 
 def _resolved(picture: Picture, prior: Array) -> tuple[Plane, Plane]:
     """How far a difference is wide enough for the working size to have judged it well, from 0 to 1; and its size."""
-    red, green, blue = jnp.abs(picture - prior[:3])
-    change = jnp.maximum(jnp.maximum(red, green), blue)
-    differs = change > 3 * (prior[3] + prior[4]) + 0.015
-    return jnp.clip(4 * box_mean(differs.astype(jnp.float32), 4) - 0.8, 0, 1), local_max(change, 1)
+    change = largest_change(picture, prior)
+    return jnp.clip(4 * box_mean(jnp.float32(beyond_noise(change, prior) > 0), 4) - 0.8, 0, 1), local_max(change, 1)
 
 
 def _by_tile(blocks: Blocks) -> Float[Array, " tile"]:

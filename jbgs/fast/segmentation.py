@@ -4,15 +4,14 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Shaped
 
 from jbgs.fast import decider, decision, detail
-from jbgs.fast.decision import Decision
+from jbgs.fast.decision import NOTHING, Decision
 from jbgs.fast.expectation import Expectation, expected, relit
+from jbgs.fast.focus import focused
 from jbgs.fast.outages import is_elsewhere, is_outage
 from jbgs.fast.scene import Scene, Survey, coarse, working_picture
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 
-_NOTHING = -20.0
-"""The logit where nothing can be said."""
 _THOROUGH = detail.Scrutiny()
 
 
@@ -35,8 +34,8 @@ def conclude(
 ) -> tuple[Array, ...]:
     """The fields of `Segmentation` at the frame's size, from the logits of its picture at the working size."""
     size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
-    logits = jnp.where(known, logits, _NOTHING)
-    biased = jnp.where(is_live, logits + decision.bias(config), 5 * _NOTHING)
+    logits = jnp.where(known, logits, NOTHING)
+    biased = jnp.where(is_live, logits + decision.bias(config), 5 * NOTHING)
     cleaned = decision.cleaned_up(biased, config)
     if scene.sharp is None:
         raw, cleaned = resize(biased, size), resize(cleaned, size)
@@ -63,4 +62,5 @@ def segment_frame(
     expectation = expected(scene, picture, small, survey)
     is_live = ~is_outage(picture, small, expectation.small, expectation.gain, scene.frozen)
     is_live &= ~is_elsewhere(small, expectation.small, expectation.gain)
-    return conclude(scene, frame, picture, expectation, decider.foreground(picture, expectation.prior), is_live, config)
+    logits = focused(decider.foreground, picture, expectation.prior, (frame.shape[0], frame.shape[1]), config)
+    return conclude(scene, frame, picture, expectation, logits, is_live, config)

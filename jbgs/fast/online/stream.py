@@ -7,6 +7,7 @@ from jaxtyping import ArrayLike, Float, Shaped
 from jbgs.errors import InputError
 from jbgs.fast import decider
 from jbgs.fast.detail import Scrutiny
+from jbgs.fast.focus import focused
 from jbgs.fast.online import camera, changes, looks, watch
 from jbgs.fast.online.sight import Sight
 from jbgs.fast.online.state import State, from_frame, from_params
@@ -76,7 +77,8 @@ def step(
     is_suspect &= is_live & (is_due | looks.differs_widely(small, state.previous))
     state, expectation = when(is_suspect, lambda x: changes.follow_look(x, sight, config), (state, expectation))
 
-    logits, scene = decider.logits(picture, expectation.prior), state.look.pick(None).scene()
+    logits = focused(decider.logits, picture, expectation.prior, sight.size, recipe.decision)
+    scene = state.look.pick(None).scene()
     objects = watch.foreground(logits, small, looks.lit(expectation))
     result = Segmentation(*conclude(scene, frame, picture, expectation, objects, is_live, recipe.decision, _SCRUTINY))
     state = when(is_live & is_due, lambda x: changes.learn((x, expectation), sight, logits, result.mask, config), state)
