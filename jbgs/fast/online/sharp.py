@@ -22,6 +22,7 @@ _UNSEEN = 10.0
 _FIRST_NOISE = 0.02
 _LEAST_RATE = 0.1
 _LEAST_CHANGE, _DEVIATIONS = 0.035, 6
+_SHORE = 0.6
 _GOLDEN = 0.618034
 
 
@@ -66,9 +67,9 @@ def learn(
     squares = resize(squared(seen - jnp.minimum(expose(known, gain), 1)), blocks)
     variance = to_unit(deviations[:, ::BLOCK, ::BLOCK]) ** 4
     variance += (~is_new * rate)[None] * (jnp.minimum(squares, 4 * variance + 1e-5) - variance)
-    tolerance = jnp.where(
-        is_new | (tolerance < _UNSEEN), _LEAST_CHANGE + _DEVIATIONS * jnp.sqrt(variance.sum(axis=0)), _UNSEEN
-    )
+    # A block on the shore of water or the edge of a bush has their noise in only a few of its pixels.
+    noise = jnp.sqrt(jnp.maximum(variance.sum(axis=0), _SHORE * local_max(variance.sum(axis=0), 1)))
+    tolerance = jnp.where(is_new | (tolerance < _UNSEEN), _LEAST_CHANGE + _DEVIATIONS * noise, _UNSEEN)
     # Rounding at a point that moves from turn to turn lets steps of less than a grey level add up.
     dither = (turn % 1000) * _GOLDEN % 1
     deviations = _spread(jnp.minimum(255 * variance**0.25 + dither, 255).astype(jnp.uint8), size)
