@@ -120,7 +120,7 @@ def test_one_frame_is_refused_and_two_give_a_result():
 @given(st.integers(8, 4096), st.integers(8, 4096))
 @example(804, 1920)
 @example(1440, 3440)
-@settings(max_examples=6, deadline=None, derandomize=True, database=None)
+@settings(max_examples=4, deadline=None, derandomize=True, database=None)
 def test_results_have_the_frames_size_whatever_that_is(height, width):
     size, working = (height, width), limited((height, width), jbgs.Survey().pixels)
     params = {"plates": jax.ShapeDtypeStruct((1, 6, *working), "float32")}

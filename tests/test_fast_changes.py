@@ -165,6 +165,15 @@ def test_a_shaking_camera_follows_a_change_of_light():
     assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
 
 
+def test_what_enters_the_picture_of_a_shaking_camera_is_marked_up_to_the_border():
+    world, rng = backdrop((52, 68)), np.random.default_rng(0)
+    frames = np.stack([world[top:, left:][: SIZE[0], : SIZE[1]] for top, left in rng.integers(0, 5, (COUNT, 2))])
+    truth = staged([(7 * i % 36, 0) if i % 2 else None for i in range(COUNT)], side=(12, 10))[1]
+    frames[truth] = 20
+    masks = jbgs.segment(with_noise(frames)).masks
+    assert masks[..., :2][truth[..., :2]].mean() > 0.8 and f_measure(masks, truth) > 0.9
+
+
 def test_a_camera_that_keeps_someone_in_the_middle_is_seen_to_pan():
     world, truth = backdrop((SIZE[0], 150)), staged([(12, 24)] * COUNT, side=(24, 16))[1]
     frames = np.stack([world[:, 2 * i :][:, : SIZE[1]] for i in range(COUNT)])

@@ -10,6 +10,7 @@ import pytest
 from jbgs.aene.architecture import architecture
 from jbgs.aene.loss import LossSettings, loss
 from jbgs.aene.network import Autoencoder
+from jbgs.ops.fusion import quick_compilation
 
 CASES = json.loads(Path(__file__).with_name("ae-ne-reference-values.json").read_text())
 SMALLEST = min(CASES, key=lambda case: case["parameters"] * case["width"])
@@ -50,8 +51,11 @@ def test_matches_the_authors_code(case, formulation):
         latent = seen["intermediates"]["encoder"]["__call__"][0]
         return loss(output, frames, LossSettings()), (output, latent)
 
+    # Unoptimised, this form takes far longer to run than to compile.
+    options = quick_compilation() if formulation == "subpixel" else None
+    with_gradients = jax.jit(jax.value_and_grad(objective, has_aux=True), compiler_options=options)
     with jax.default_matmul_precision("highest"):
-        (value, (output, latent)), gradients = jax.jit(jax.value_and_grad(objective, has_aux=True))(params, frames)
+        (value, (output, latent)), gradients = with_gradients(params, frames)
 
     np.testing.assert_allclose(value, case["loss"], rtol=1e-4)
     expected = np.array(case["latent_of_frame_0"])

@@ -16,7 +16,7 @@ from jbgs.ops.fusion import joined
 from jbgs.ops.resample import Homography, blur, coordinates, gradient, nearest, resize
 
 _UNKNOWN_NOISE = 0.06
-_RIM = 2
+RIM = 2
 """Cameras leave dark lines in so many outermost pixels, which do not move with the scene."""
 _CLOSE = 0.02
 """Differences of colour well above this all count about the same, so that an object does not choose the look."""
@@ -100,7 +100,7 @@ def seen_through(plate: Float[Array, "6 rows columns"], homography: Homography, 
     """A plate as a camera shows it whose coordinates `homography` takes to the plate's."""
     prior, inside = warp(plate, homography, size, size)
     rows, columns = coordinates(size, 1)
-    inside &= (jnp.abs(rows) < size[0] / 2 - _RIM) & (jnp.abs(columns) < size[1] / 2 - _RIM)
+    inside &= (jnp.abs(rows) < size[0] / 2 - RIM) & (jnp.abs(columns) < size[1] / 2 - RIM)
     return jnp.concatenate([prior[:3], jnp.where(inside[None], prior[3:], UNKNOWN)])
 
 
@@ -108,7 +108,7 @@ def smeared(picture: Picture, sharp: Expectation) -> Expectation:
     """With the blur that a moving camera gave the picture. Where no plate reaches, the picture stands in for it."""
     change = sharp.known[None] * (smear_like(picture, sharp.prior[:3], sharp.known) - picture)
     # The rim differs as its neighbours do, so that neither a dark line nor an entering object ends in an outline.
-    rim = min(_RIM, (min(change.shape[1:]) - 1) // 2)
+    rim = min(RIM, (min(change.shape[1:]) - 1) // 2)
     inner = change[:, rim : change.shape[1] - rim, rim : change.shape[2] - rim]
     colours = jnp.clip(picture + jnp.pad(inner, ((0, 0), (rim, rim), (rim, rim)), "edge"), 0, 1)
     return sharp._replace(prior=joined(colours, sharp.prior[3:]))

@@ -5,12 +5,14 @@ from jaxtyping import Array, Bool, Float, Shaped
 
 from jbgs.fast import decider, decision, detail
 from jbgs.fast.decision import NOTHING, Decision
-from jbgs.fast.expectation import Expectation, expected, relit
+from jbgs.fast.expectation import RIM, Expectation, expected, relit
 from jbgs.fast.focus import focused
 from jbgs.fast.outages import is_elsewhere, is_outage
 from jbgs.fast.scene import Scene, Survey, coarse, working_picture
+from jbgs.ops.branch import when
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
+from jbgs.ops.windows import local_max
 
 _THOROUGH = detail.Scrutiny()
 
@@ -34,7 +36,8 @@ def conclude(
 ) -> tuple[Array, ...]:
     """The fields of `Segmentation` at the frame's size, from the logits of its picture at the working size."""
     size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
-    logits = jnp.where(known, logits, NOTHING)
+    # What touches the rim of a moving camera's picture goes on into it.
+    logits = when(~known.all(), lambda x: jnp.where(known, x, local_max(x, RIM)), jnp.where(known, logits, NOTHING))
     biased = jnp.where(is_live, logits + decision.bias(config), 5 * NOTHING)
     cleaned = decision.cleaned_up(biased, config)
     if scene.sharp is None:
