@@ -21,6 +21,7 @@ TRACK = np.dtype(
         ("unseen", int),  # ticks since it was last seen
         ("hidden", int),  # ticks for which it has added nothing to a blob that it shares
         ("sightings", int),
+        ("steady", int),  # its sightings since it last dwindled
         ("evidence", float),  # the log odds that its sightings are no chance line-up of specks
         ("origin", float, 2),
         ("was_apart", bool),  # it has once been clear of all others, and so is no part of one

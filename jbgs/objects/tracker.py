@@ -29,6 +29,8 @@ _SPECK = 0.1
 _DEBRIS_SECONDS, _SENIORITY = 1, 4
 """A blob must last this long beside an object that is much larger, or so many times as old. A mask may drop the root of
 a tail, or show a shadow or a reflection, for a while."""
+_DWINDLED = 0.5
+"""That time begins anew if it shrinks to this share of its area, as those do."""
 _APART = 0.65
 """Two blobs are clear of each other if their centres are this share of their summed sizes apart."""
 _GAIN, _SHARED_GAIN = 0.5, 0.35
@@ -197,6 +199,7 @@ class Tracker:
         hidden = tracks["hidden"] + change
         tracks["hidden"] = ~is_alone * hidden.clip(0)
         tracks["least_area"] = np.minimum(tracks["least_area"], seen["area"])
+        tracks["steady"] = (seen["area"] > _DWINDLED * tracks["full_area"]) * tracks["steady"] + 1
         tracks["last"], tracks["unseen"] = seen, 0
         tracks["sightings"] += 1
         self._tracks[is_seen] = tracks
@@ -235,7 +238,7 @@ class Tracker:
         if not is_ready.any():
             return
         ready = np.flatnonzero(is_ready)
-        is_young = tracks["sightings"][ready] < _DEBRIS_SECONDS * self._clock.rate
+        is_young = tracks["steady"][ready] < _DEBRIS_SECONDS * self._clock.rate
         for i in ready[~_are_debris(tracks[ready], is_young, tracks[is_ready | (tracks["id"] > 0)])]:
             self._ids += 1
             tracks["id"][i] = self._id_by_serial[int(tracks["serial"][i])] = self._ids
