@@ -196,6 +196,13 @@ def test_a_reflection_that_shows_now_and_then_is_no_object_but_a_companion_who_s
     assert identities(lambda i: i > 120) == {1, 2}
 
 
+def test_a_reflection_that_waxes_and_wanes_is_no_object():
+    masks = [draw([(30 + i / 3, 45)], 7) for i in range(300)]
+    for i in range(250, 300):
+        masks[i] |= draw([(30 + i / 3, 65)], 7 if i % 16 else 4)
+    assert set(table(objects.track(masks))["id"]) == {1}
+
+
 def test_a_swollen_mask_now_and_then_keeps_no_vanished_object_alive():
     paths = np.concatenate([lines([(30, 45), (80, 45)], [(130, 45), (80, 45)], frames=25), [[(80, 45)] * 2] * 150])
     moments = list(objects.track(draw(places, 8 if i > 25 and i % 8 == 0 else 5) for i, places in enumerate(paths)))
