@@ -12,9 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import pupils
 import safetensors.numpy
-from flax.traverse_util import unflatten_dict
 from jaxtyping import Array, Float
 
 from jbgs import train
@@ -27,8 +25,9 @@ from jbgs.ops.fusion import unfused
 from jbgs.ops.unet import UNet
 from jbgs.runtime.keys import digest
 
+RATE = 2e-3
 CHECKPOINT_STEPS = 500
-_KIND, _WEIGHTS = "jbgs decider checkpoint", "decider.safetensors"
+_KIND = "jbgs decider checkpoint"
 Maps = Float[Array, "batch rows columns channel"]
 
 
@@ -46,13 +45,6 @@ class Course(NamedTuple):
     """From logits and labels, with values to print."""
     code: Sequence[Any]
     """The modules that make the batches. A checkpoint holds only while they stay the same."""
-    rate: float = 2e-3
-    teacher: "Course | None" = None
-    """A larger network that learns first. This one starts from its weights, and learns to imitate it."""
-    label_weight: float = 1.0
-    """What the labels count for, beside the teacher."""
-    before: "Course | None" = None
-    """An earlier stage of this network, to start from instead."""
 
 
 def mask_losses(logits: Maps, labels: Maps, weights: Maps, kinds: int = 1) -> tuple[Array, Array]:
@@ -82,33 +74,22 @@ def _optimiser(schedule: optax.Schedule) -> optax.GradientTransformation:
     return optax.chain(optax.clip_by_global_norm(1.0), muon)
 
 
-def follow(course: Course, out: Path, seed: int, taught: train.Params = None) -> train.Params:
-    """Train, from the checkpoint in `out` if there is one, and write the weights there. `taught` are the teacher's."""
-    network, steps, teacher = course.network, course.steps, course.teacher
-    taught = taught or (teacher and follow(teacher, out / "teacher", seed))
-    earlier = course.before and follow(course.before, out / "before", seed, taught)
+def follow(course: Course, out: Path, seed: int) -> None:
+    """Train, from the checkpoint in `out` if there is one, and write the weights there."""
+    network, steps = course.network, course.steps
 
     def schedule(step: Array) -> Array:
-        return course.rate * jnp.minimum((step + 1) / 100, 1.005 - step / steps)
+        return RATE * jnp.minimum((step + 1) / 100, 1.005 - step / steps)
 
     def objective(params: train.Params, batch: Maps) -> tuple[Array, dict[str, Array]]:
-        cues, labels = jnp.split(batch, [course.cues], axis=-1)
-        answer = pupils.answer(network, params, cues)
-        loss, values = course.loss(answer.logits, labels)
-        if teacher is None:
-            return loss, values
-        logits, features = pupils.differences(answer, pupils.answer(teacher.network, taught, cues))
-        return course.label_weight * loss + logits + features, values | {"logits": logits, "features": features}
-
-    def first_state(key: Array) -> train.TrainState:
-        params = network.init(key, jnp.zeros((1, 8, 8, course.cues)))["params"]
-        return train.init(earlier or (pupils.inherited(params, taught) if teacher else params), config)
+        logits = network.apply({"params": params}, batch[..., : course.cues])
+        return course.loss(jnp.asarray(logits), batch[..., course.cues :])
 
     config = train.Training(steps, schedule=schedule, optimiser=_optimiser)
+    start = jax.jit(lambda key: train.init(network.init(key, jnp.zeros((1, 8, 8, course.cues)))["params"], config))
     advance = jax.jit(lambda state, batch: train.step(state, batch, objective, config), donate_argnums=0)
-    state, checkpoint, outcomes = jax.jit(first_state)(jax.random.key(seed)), out / "checkpoint.safetensors", []
-    given = course.rate, course.label_weight, *jax.tree.leaves((taught, earlier))
-    key = digest(steps, seed, repr(network), *given, UNet, follow, pupils, course.loss, *course.code)
+    state, checkpoint, outcomes = start(jax.random.key(seed)), out / "checkpoint.safetensors", []
+    key = digest(steps, seed, repr(network), UNet, follow, course.loss, *course.code)
     out.mkdir(parents=True, exist_ok=True)
     if checkpoint.exists():
         with open_archive(checkpoint, _KIND) as (arrays, header):
@@ -124,34 +105,17 @@ def follow(course: Course, out: Path, seed: int, taught: train.Params = None) ->
             say(f"step {step + 1} of {steps}: {', '.join(means)}")
             outcomes.clear()
     weights = {name: x.astype(np.float16) for name, x in named_arrays(state.params).items()}
-    metadata = {"training": json.dumps({"steps": steps, "seed": seed})}
-    write_atomically(out / _WEIGHTS, safetensors.numpy.save(weights, metadata))
-    return unflatten_dict({name: jnp.float32(x) for name, x in weights.items()}, sep="/")
-
-
-def total_steps(course: Course | None) -> int:
-    """With those of the stages before it."""
-    return course.steps + total_steps(course.before or course.teacher) if course else 0
-
-
-def _scaled(course: Course, factor: float) -> Course:
-    teacher, before = (x and _scaled(x, factor) for x in (course.teacher, course.before))
-    return course._replace(steps=max(round(factor * course.steps), 1), teacher=teacher, before=before)
+    file, metadata = out / "decider.safetensors", {"training": json.dumps({"steps": steps, "seed": seed})}
+    write_atomically(file, safetensors.numpy.save(weights, metadata))
+    say(f"The weights are in {file}; to use them, copy that file into {course.package.replace('.', '/')}/")
 
 
 def main(course: Course, description: str | None, out: Path) -> int:
     parser, default = argparse.ArgumentParser(description=description), "default: %(default)s"
-    steps = total_steps(course)
     parser.add_argument("--out", type=Path, default=out, metavar="DIR", help=default)
-    parser.add_argument("--steps", type=number(int, 1), default=steps, metavar="N", help=f"in all; {default}")
+    parser.add_argument("--steps", type=number(int, 1), default=course.steps, metavar="N", help=default)
     parser.add_argument("--seed", type=SEED, default=0)
     arguments = parser.parse_args()
     # The pictures are too small to gain from OpenCV's threads.
     cv2.setNumThreads(0)
-
-    def run() -> None:
-        follow(_scaled(course, arguments.steps / steps), arguments.out, arguments.seed)
-        file, folder = arguments.out / _WEIGHTS, course.package.replace(".", "/")
-        say(f"The weights are in {file}; to use them, copy that file into {folder}/")
-
-    return run_command(run)
+    return run_command(lambda: follow(course._replace(steps=arguments.steps), arguments.out, arguments.seed))

@@ -8,7 +8,6 @@ import deciders
 import jax
 import jax.numpy as jnp
 import numpy as np
-import probes
 import scenes
 from deciders import Maps
 from jaxtyping import Array, Bool, Float
@@ -20,7 +19,7 @@ from jbgs.fast.decider import DECIDER
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.unet import fold
 
-TEACHER_STEPS, BATCH = 64_000, 12
+STEPS, BATCH = 64_000, 12
 POOL, STEPS_A_SCENE = 500, 4
 """Batches are drawn from the latest scenes. A new one comes every few steps, so each frame is seen about 4 times."""
 FINE_FROM = 44_000
@@ -48,15 +47,13 @@ def _maps(examples: Example, mirrored: Bool[np.ndarray, " batch"]) -> Maps:
     return jax.lax.map(one, (examples, mirrored))
 
 
-def batch(seed: int, step: int, skipped: int = 0, probed: int = 0) -> Maps:
+def batch(seed: int, step: int) -> Maps:
     """The cues, then labels in the order of the network's output. A shadow is labelled -1."""
-    step += skipped
     rng, newest = np.random.default_rng([seed, 1, step]), step // STEPS_A_SCENE + min(step + BATCH, POOL // 2)
     examples = [
         example(_scene(seed, i, step >= FINE_FROM), rng)
         for i in rng.integers(max(newest - POOL, 0), newest, BATCH).tolist()
     ]
-    examples[:probed] = [probes.probe(x, rng) for x in examples[:probed]]
     return _maps(jax.tree.map(lambda *parts: np.stack(parts), *examples), rng.random(BATCH) < 0.5)
 
 
@@ -68,18 +65,7 @@ def loss(logits: Maps, labels: Maps) -> tuple[Float[Array, ""], dict[str, Array]
     return total, {"entropy": entropy, "F": f_measure, "ghost entropy": ghost_entropy}
 
 
-def _then(last: deciders.Course, steps: int, rate: float, label_weight: float, probed: int) -> deciders.Course:
-    """A stage of the pupil, on the scenes that follow those of the last. So many of each batch are probes."""
-    batches = functools.partial(batch, skipped=deciders.total_steps(last) + STEPS_A_SCENE * POOL, probed=probed)
-    stage = TEACHER._replace(network=DECIDER, steps=steps, batch=batches, rate=rate, label_weight=label_weight)
-    return stage._replace(teacher=TEACHER, before=None if last is TEACHER else last)
-
-
-_LARGE = DECIDER.clone(first=32, separable=0)
-TEACHER = deciders.Course("jbgs.fast", _LARGE, CUES, TEACHER_STEPS, batch, loss, [scenes, cue_module, probes])
-PUPIL = _then(TEACHER, 32_000, rate=1.2e-3, label_weight=0.5, probed=0)
-IMITATION = _then(PUPIL, 4_000, rate=4e-4, label_weight=0, probed=4)
-COURSE = _then(IMITATION, 8_000, rate=7e-4, label_weight=0.5, probed=3)
+COURSE = deciders.Course("jbgs.fast", DECIDER, CUES, STEPS, batch, loss, [scenes, cue_module])
 
 if __name__ == "__main__":
     sys.exit(deciders.main(COURSE, __doc__, Path("out", "decider")))

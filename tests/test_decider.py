@@ -5,7 +5,6 @@ from importlib import resources
 import deciders
 import jax
 import numpy as np
-import pupils
 import pytest
 import safetensors.numpy
 import train_decider
@@ -29,7 +28,7 @@ def test_an_object_is_marked_but_not_its_deep_shadow_nor_its_ghost():
     shadow = np.zeros(truth.shape)
     shadow[28:38, 22:50] = 1
     frame *= np.where(truth, 1, 1 - 0.5 * gaussian_filter(shadow, 1))[..., None]
-    assert f_measure(decide(with_noise(frame), EMPTY, 0.006) > 0, truth) > 0.9
+    assert f_measure(decide(with_noise(frame), EMPTY, 0.006) > 0, truth) > 0.93
     prior = np.concatenate([np.moveaxis(haunted, -1, 0) / 255, np.full((3, *truth.shape), 0.004)])
     objects, ghosts = jax.jit(logits)(np.moveaxis(with_noise(backdrop()), -1, 0) / 255, prior)
     assert (objects > 0)[truth].mean() < 0.1 and f_measure(ghosts > 0, truth) > 0.85
@@ -64,11 +63,9 @@ def test_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
         seen.append(step)
         if seen == [0, 1, 2, 3]:
             raise KeyboardInterrupt
-        return train_decider.COURSE.batch(seed, step)
+        return train_decider.batch(seed, step)
 
-    teacher = train_decider.TEACHER._replace(steps=1, network=UNet(8, ((4, 0), (4, 0)), 8))
-    pupil = train_decider.PUPIL._replace(steps=1, network=teacher.network.clone(first=4, separable=1), teacher=teacher)
-    course = train_decider.COURSE._replace(steps=4, network=pupil.network, teacher=teacher, before=pupil)
+    course = train_decider.COURSE._replace(steps=4, network=UNet(8, ((16, 1),), 8))
     deciders.follow(course, tmp_path / "whole", seed=1)
     course = course._replace(batch=interrupted)
     with pytest.raises(KeyboardInterrupt):
@@ -80,27 +77,7 @@ def test_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
     jax.tree.map(np.testing.assert_array_equal, whole, parts)
     assert seen == [0, 1, 2, 3, 2, 3]
     # The last layer starts at zero.
-    assert np.ptp(whole["Dense_3/kernel"]) > 0
-
-
-def test_a_pupil_that_has_room_for_all_that_its_teacher_uses_starts_with_the_same_answers():
-    rng, teacher = np.random.default_rng(0), UNet(8, ((6, 1), (5, 1)), 8)
-    pupil, cues = teacher.clone(first=4, separable=1), rng.normal(size=(2, 9, 14, 3)).astype(np.float32)
-    taught, fresh = (
-        jax.tree.map(lambda x: rng.normal(0, 0.3, x.shape), jax.eval_shape(x.init, jax.random.key(0), cues)["params"])
-        for x in (teacher, pupil)
-    )
-    for name in "Conv_1", "Conv_4":
-        taught[name]["kernel"] = rng.normal(0, 0.3, (3, 3, 6, 1)) * rng.normal(size=(6, 6))
-    taught["Conv_0"]["kernel"][:, :, ::2] = taught["Dense_3"]["kernel"][::2] = 0
-
-    @jax.jit
-    def compared(params, taught):
-        own, wanted = pupils.answer(pupil, params, cues), pupils.answer(teacher, taught, cues)
-        return abs(own.logits - wanted.logits).max(), *pupils.differences(own, wanted)
-
-    np.testing.assert_allclose(compared(jax.jit(pupils.inherited)(fresh, taught), taught), 0, atol=1e-4)
-    assert min(compared(fresh, taught)) > 0.1
+    assert np.ptp(whole["Dense_2/kernel"]) > 0
 
 
 def test_other_weights_can_be_given():

@@ -52,7 +52,7 @@ def test_each_frame_gets_its_own_judgement_however_they_lie_on_sheets(size):
         frame[top : top + size[0] // 4, : size[1] // 4] = 235, 40, 30
     pictures, small = map(np.stack, zip(*(sample(x, jbgs.Survey()) for x in with_noise(frames)), strict=True))
     prior = np.concatenate([plate.transpose(2, 0, 1) / 255, np.full((3, *size), 0.005)], dtype=np.float32)
-    objects = np.add(*judging.judge(Samples(pictures, small, np.arange(len(tops))), prior, jbgs.Survey())[:2])
+    objects = judging.judge(Samples(pictures, small, np.arange(len(tops))), prior, jbgs.Survey()).objects
     centres = np.array([ndimage.center_of_mass(x > 0.5) for x in objects]) + 0.5
     wanted = [(top / size[0] + 1 / 8, 1 / 8) for top in tops]
     np.testing.assert_allclose(centres / objects.shape[1:], wanted, atol=0.03)

@@ -11,7 +11,7 @@ from jbgs.ops.pixels import to_unit
 from jbgs.ops.unet import UNet, shipped_weights
 from jbgs.train import Params
 
-DECIDER = UNet(first=16, levels=((32, 1), (48, 2), (64, 4)), outputs=8, separable=2)
+DECIDER = UNet(first=32, levels=((32, 1), (48, 2), (64, 4)), outputs=8)
 """Two logits for each of a block's four pixels in turn."""
 _OFFSET, _DARKER = -0.35, 1.6
 """Added to all logits, as training favours marks, and to those of much darker pixels. Real objects look like shadows

@@ -17,7 +17,6 @@ _LOGITS_PER_E = 4.0
 """A score of e is this many logits. An error of twice the threshold then reads as 94% sure."""
 _SPECK = 5.0
 """The logits that a lone pixel loses at the usual clean-up."""
-_CORE_WEIGHT = 2.0
 
 
 @settings(tag="fast.decision")
@@ -58,5 +57,4 @@ def speck_penalty(logits: Plane, config: Decision) -> Plane:
 
 def cleaned_up(logits: Plane, config: Decision) -> Plane:
     """The logits after specks have lost, and after each pixel has heard its neighbours."""
-    neighbours = jnp.minimum(config.cleanup, 1) * neighbours_say(logits, _CORE_WEIGHT)
-    return logits - speck_penalty(logits, config) + neighbours
+    return logits - speck_penalty(logits, config) + jnp.minimum(config.cleanup, 1) * neighbours_say(logits)

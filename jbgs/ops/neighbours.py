@@ -10,11 +10,10 @@ SURE = 4.0
 _REACH = 3
 
 
-def neighbours_say(logits: Float[Array, "height width"], core_weight: float = 1) -> Float[Array, "height width"]:
+def neighbours_say(logits: Float[Array, "height width"]) -> Float[Array, "height width"]:
     """What to add to each logit.
 
-    An object has a sure core, which carries its holes and its rim. Waves, reflections and noise seldom have one,
-    and `core_weight` scales what that costs them.
+    An object has a sure core, which carries its holes and its rim. Waves, reflections and noise seldom have one.
     """
     # The margin keeps an object from being joined to the border.
     own = jnp.clip(logits, -2 * SURE, 2 * SURE)
@@ -23,4 +22,4 @@ def neighbours_say(logits: Float[Array, "height width"], core_weight: float = 1)
     closed = -inner_max(-core, _REACH)
     beside, core = (x[n:-n, n:-n] for x, n in ((beside, 2 * _REACH - 1), (core, _REACH)))
     hole, rim, lack_of_core = (jnp.clip(x, 0, SURE) / 2 for x in (closed - own, beside - own, SURE - core))
-    return hole + rim / 3 - core_weight * lack_of_core
+    return hole + rim / 3 - lack_of_core

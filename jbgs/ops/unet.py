@@ -1,7 +1,6 @@
 """The small U-Net that the learnt decisions are made of, and the weights that ship for it."""
 
 import functools
-import itertools
 from importlib import resources
 from typing import Any
 
@@ -34,22 +33,6 @@ def _unfold(x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batc
     return lines.reshape(batch, 2 * rows, 2 * columns, -1)
 
 
-class _Separable(nn.Module):
-    """A filter of 3×3 for each channel, then a mix of channels: about a seventh of a convolution's products."""
-
-    @nn.compact
-    def __call__(self, x: Float[Array, "batch rows columns channel"]) -> Float[Array, "batch rows columns channel"]:
-        _, rows, columns, channels = x.shape
-        taps = self.param("taps", nn.initializers.normal(1 / 3), (3, 3, channels, 1))
-
-        # XLA's own grouped convolution takes a CPU many times as long.
-        def filtered(x: Array, taps: Array) -> Array:
-            terms = (x[:, i : i + rows, j : j + columns] * taps[i, j].reshape(1, 1, 1, -1) for i, j in np.ndindex(3, 3))
-            return functools.reduce(jnp.add, terms)
-
-        return nn.Dense(channels, name="mix")(unfused(filtered, jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))), taps))
-
-
 class UNet(nn.Module):
     """From cues to logits, at any size. At the size of the cues, where they cost most, there are no convolutions."""
 
@@ -58,24 +41,18 @@ class UNet(nn.Module):
     levels: tuple[tuple[int, int], ...]
     """Channels and residual blocks on the way down. Each level halves the sides, and has one block on the way up."""
     outputs: int
-    separable: int = 0
-    """The blocks of so many levels, from the top, are separable."""
 
     @nn.compact
     def __call__(self, x: Float[Array, "batch rows columns cue"]) -> Float[Array, "batch rows columns output"]:
-        # A layer has the same name in either form, so that one network can start from another.
-        names = (f"Conv_{i}" for i in itertools.count())
-
         def block(x: Array) -> Array:
-            form = _Separable if len(skips) <= self.separable else functools.partial(nn.Conv, x.shape[-1], (3, 3))
-            return nn.relu(x + form(name=next(names))(x))
+            return nn.relu(x + nn.Conv(x.shape[-1], (3, 3))(x))
 
         # An accelerator would otherwise round products, and so give other masks than a CPU.
         with jax.default_matmul_precision("highest"):
             x, skips = nn.relu(nn.Dense(self.first)(x)), []
             for channels, blocks in self.levels:
                 skips.append(x)
-                x = nn.relu(nn.Conv(channels, (2, 2), 2, name=next(names))(x))
+                x = nn.relu(nn.Conv(channels, (2, 2), 2)(x))
                 for _ in range(blocks):
                     x = block(x)
             while skips:
