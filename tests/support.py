@@ -9,6 +9,9 @@ import jbgs
 from jbgs.datasets.synthetic import landscape, street
 
 SIZE, COUNT = (48, 64), 40
+ROWS, COLUMNS = np.mgrid[: SIZE[0], : SIZE[1]]
+WALK = [(4 + 9 * (i % 3), 7 * i % 50) for i in range(COUNT)]
+LATE = np.arange(COUNT) >= 22
 TINY = (12, 15)
 """The paper's network has two blocks at this size."""
 
@@ -35,6 +38,11 @@ def staged(places, side=(20, 14), colour=(235, 40, 30)):
             mask[place[0] : place[0] + side[0], place[1] : place[1] + side[1]] = True
     frames[truth] = colour
     return frames, truth
+
+
+def lamp(frames):
+    """Dusk, with a warm lamp on the left."""
+    return frames * (0.25 + np.exp(-((COLUMNS / 25) ** 2))[..., None] * [1.0, 0.8, 0.5])
 
 
 def with_noise(frames, deviation=1.5, seed=0):

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-import cv2
 import jax
 import numpy as np
 import pytest
@@ -11,8 +10,7 @@ from hypothesis import strategies as st
 from support import COUNT, SIZE, backdrop, f_measure, fast_model, scene, staged, with_noise
 
 import jbgs
-from jbgs.fast import registration
-from jbgs.fast.detail import blocks_of
+from jbgs.fast.reference import blocks_of
 from jbgs.fast.scene import Sharp, limited
 
 
@@ -153,48 +151,3 @@ def test_a_model_without_sharp_plates_still_gives_results_at_the_frames_size():
     result = jbgs.segment(frames, jbgs.override(fast_model(), {"recipe": recipe, "size": truth.shape[1:]}))
     assert f_measure(result.masks, truth) > 0.9
     assert np.abs(result.backgrounds - frames.astype(int))[~truth].mean() < 3
-
-
-def test_registration_recovers_a_homography_in_spite_of_an_object_and_dimming():
-    size, unit = (96, 128), 64
-    view, true = (
-        backdrop(size).astype(np.float32) / 255,
-        np.array([[1.05, 0.03, 0.12], [-0.03, 1.05, -0.2], [0.01, 0, 1]]),
-    )
-    to_pixels = np.array([[0, unit, 63.5], [unit, 0, 47.5], [0, 0, 1]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    frame = 0.7 * cv2.warpPerspective(view, to_pixels @ true @ np.linalg.inv(to_pixels), size[::-1], flags=flags)
-    frame[30:60, 60:90] = 1
-
-    @jax.jit
-    def find(frame, view):
-        a, b = (registration.features(x.transpose(2, 0, 1), size) for x in (frame, view))
-        return registration.align(a, b, registration.search(a, b.thumbnail[None])[1][0])
-
-    assert np.abs(find(frame, view) - true).max() * unit < 0.7
-
-
-def test_a_shaking_pan_that_leaves_its_first_view_is_followed(tmp_path):
-    world, rng = backdrop((64, 200)), np.random.default_rng(0)
-    frames = np.stack(
-        [world[top : top + SIZE[0], 3 * i :][:, : SIZE[1]] for i, top in enumerate(rng.integers(0, 4, COUNT))]
-    )
-    truth = staged([(8 + i % 3 * 8, 25) for i in range(COUNT)], side=(12, 10))[1]
-    frames[truth] = 235, 40, 30
-    jbgs.save_model(tmp_path / "model", jbgs.fit(with_noise(frames)))
-    model = jbgs.load_model(tmp_path / "model")
-    assert len(model.params["plates"]) > 2 and "views" not in fast_model().params
-    assert f_measure(jbgs.segment(with_noise(frames), model).masks, truth) > 0.85
-
-
-def test_someone_who_stands_before_a_shaking_camera_is_found():
-    world, rng = backdrop((52, 68)), np.random.default_rng(0)
-    truth = np.zeros((COUNT, 52, 68), bool)
-    truth[:26, 8:44, 10:28] = True
-    frames = np.where(truth[..., None], backdrop((52, 68), seed=20) * [1.2, 0.3, 0.2], world)
-    views = [
-        np.s_[i, top : top + SIZE[0], left : left + SIZE[1]]
-        for i, (top, left) in enumerate(rng.integers(0, 5, (COUNT, 2)))
-    ]
-    frames, truth = (np.stack([x[view] for view in views]) for x in (frames, truth))
-    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9

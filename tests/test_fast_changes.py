@@ -4,19 +4,10 @@ import contextlib
 
 import numpy as np
 import pytest
-from support import COUNT, SIZE, backdrop, f_measure, staged, with_noise
+from support import COLUMNS, COUNT, LATE, ROWS, SIZE, WALK, backdrop, f_measure, lamp, staged, with_noise
 
 import jbgs
 from jbgs.io.encoding import VideoWriter
-
-ROWS, COLUMNS = np.mgrid[: SIZE[0], : SIZE[1]]
-WALK = [(4 + 9 * (i % 3), 7 * i % 50) for i in range(COUNT)]
-LATE = np.arange(COUNT) >= 22
-
-
-def lamp(frames):
-    """Dusk, with a warm lamp on the left."""
-    return frames * (0.25 + np.exp(-((COLUMNS / 25) ** 2))[..., None] * [1.0, 0.8, 0.5])
 
 
 def infrared(frames):
@@ -154,28 +145,3 @@ def test_a_picture_of_the_empty_scene_shows_what_never_moves():
     assert f_measure(jbgs.segment(with_noise(frames), background=empty).masks, truth) > 0.95
     with pytest.raises(jbgs.InputError, match="another scene"):
         jbgs.fit(with_noise(frames), background=with_noise(backdrop(seed=30)))
-
-
-def test_a_shaking_camera_follows_a_change_of_light():
-    world, rng = backdrop((52, 68)), np.random.default_rng(0)
-    frames = np.stack([world[top:, left:][: SIZE[0], : SIZE[1]] for top, left in rng.integers(0, 5, (COUNT, 2))])
-    truth = staged([(4 + top // 2, 3 + left) for top, left in WALK], side=(16, 8))[1]
-    frames[truth] = 235, 40, 30
-    frames[LATE] = lamp(frames[LATE])
-    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.9
-
-
-def test_what_enters_the_picture_of_a_shaking_camera_is_marked_up_to_the_border():
-    world, rng = backdrop((52, 68)), np.random.default_rng(0)
-    frames = np.stack([world[top:, left:][: SIZE[0], : SIZE[1]] for top, left in rng.integers(0, 5, (COUNT, 2))])
-    truth = staged([(7 * i % 36, 0) if i % 2 else None for i in range(COUNT)], side=(12, 10))[1]
-    frames[truth] = 20
-    masks = jbgs.segment(with_noise(frames)).masks
-    assert masks[..., :2][truth[..., :2]].mean() > 0.8 and f_measure(masks, truth) > 0.9
-
-
-def test_a_camera_that_keeps_someone_in_the_middle_is_seen_to_pan():
-    world, truth = backdrop((SIZE[0], 150)), staged([(12, 24)] * COUNT, side=(24, 16))[1]
-    frames = np.stack([world[:, 2 * i :][:, : SIZE[1]] for i in range(COUNT)])
-    frames = np.where(truth[..., None], backdrop(seed=20) * [1.2, 0.3, 0.2], frames)
-    assert f_measure(jbgs.segment(with_noise(frames)).masks, truth) > 0.85

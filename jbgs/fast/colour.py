@@ -12,6 +12,8 @@ DARK = 0.02
 """Added before taking ratios, so that black is not infinitely sensitive."""
 CLIPPED = 0.96
 """A value above this only says that the true one is at least as high."""
+GREEN = 1
+"""The channel that stands for all where one is enough."""
 Gain = Float[Array, "3 1 1"]
 
 

@@ -1,36 +1,27 @@
 """Deciding a large frame again at its own size, only in the tiles where something differs."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Float, Shaped
 
 from jbgs.fast import decider
-from jbgs.fast.colour import expose, expose_like
 from jbgs.fast.decision import Decision, Plane, bias, speck_penalty
 from jbgs.fast.expectation import Expectation
 from jbgs.fast.focus import beyond_noise, largest_change
 from jbgs.fast.plate import Prior
-from jbgs.fast.scene import Picture, Sharp
-from jbgs.method import Size
-from jbgs.ops.fusion import transposed, unfused
-from jbgs.ops.gather import take_unchecked
+from jbgs.fast.reference import BLOCK, Blocks, Reference, blocks_of, planes_at
+from jbgs.fast.scene import Picture
 from jbgs.ops.neighbours import SURE
-from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
 from jbgs.ops.windows import box_mean, local_max
 
-BLOCK = 8
-"""Changes are looked for in squares of this side."""
 _TILE, _HALO = 48, 8
 _MOST_TILES = 320
 """Past this, the tiles that differ least keep the decision of the working size."""
-Blocks = Float[Array, "rows columns"]
 
 
 class Scrutiny(NamedTuple):
@@ -40,25 +31,6 @@ class Scrutiny(NamedTuple):
     """Gives the logits of foreground."""
     outline_tiles: int = _MOST_TILES
     """Tiles with only an outline to refine are taken while there are fewer than this in all."""
-
-
-def blocks_of(size: Size) -> Size:
-    """The number of blocks down and across."""
-    return math.ceil(size[0] / BLOCK), math.ceil(size[1] / BLOCK)
-
-
-def _largest_changes(frame: Array, plates: Array, look: Array, gain: Array) -> Blocks:
-    """Each block's largest difference in any colour. Rows are taken first, as they are contiguous."""
-    height, width, _ = frame.shape
-    rows = np.minimum(np.arange(height + -height % BLOCK, dtype=np.int32), height - 1).reshape(-1, BLOCK).T
-
-    def over_rows(seen: Array, known: Array, first: Array, gains: Array) -> Array:
-        pairs = ((to_unit(take_unchecked(seen, i)), to_unit(take_unchecked(known, first + i))) for i in rows)
-        return functools.reduce(jnp.maximum, (jnp.abs(x - jnp.minimum(expose(y, gains), 1)) for x, y in pairs))
-
-    lines = frame.reshape(height, -1), plates.reshape(-1, 3 * width)
-    changes = unfused(over_rows, *lines, look * height, jnp.tile(gain.ravel(), width)[None])
-    return jnp.pad(changes, ((0, 0), (0, -width % BLOCK * 3))).reshape(*blocks_of((height, width)), -1).max(axis=2)
 
 
 def _resolved(picture: Picture, prior: Array) -> tuple[Plane, Plane]:
@@ -77,7 +49,7 @@ def sharpen(
     frame: Shaped[Array, "height width 3"],
     picture: Float[Array, "3 rows columns"],
     expectation: Expectation,
-    sharp: Sharp,
+    reference: Reference,
     logits: Float[Array, "rows columns"],
     cleaned: Float[Array, "rows columns"],
     config: Decision,
@@ -85,11 +57,10 @@ def sharpen(
 ) -> tuple[Plane, Plane]:
     """The logits at the frame's size before and after clean-up, from those at the working size."""
     size, gain = (frame.shape[0], frame.shape[1]), expectation.gain
-    (colours, deviations, tolerance), look = map(jnp.asarray, sharp), expectation.look
     blocks = blocks_of(size)
     maps = *_resolved(picture, expectation.prior), local_max(-jnp.abs(cleaned), 1), expectation.prior[5]
     resolved, rough_change, doubt, wide_noise = resize(jnp.stack(maps), blocks)
-    change, tolerance = _largest_changes(frame, colours, look, gain), tolerance[look] * jnp.maximum(gain.mean(), 1)
+    change, tolerance = reference.change, reference.tolerance * jnp.maximum(gain.mean(), 1)
     # Something small can lie inside a wide shadow. It then differs far more here than at the working size.
     resolved *= jnp.clip(2 - (change - 1.3 * rough_change) / tolerance, 0, 1)
     urgency = _by_tile(jnp.where(doubt > -SURE, 2, 1 - resolved) * change / tolerance)
@@ -104,14 +75,11 @@ def sharpen(
     def redo(index: Array, results: tuple[Array, Array]) -> tuple[Array, Array]:
         corner = jnp.stack(jnp.divmod(tiles[index], math.ceil(size[1] / _TILE))) * _TILE
         top, left = jnp.clip(corner - _HALO, 0, jnp.array(size) - jnp.array(window)).astype(jnp.int32)
-        rows, columns, zero = top + jnp.arange(window[0]), left + jnp.arange(window[1]), jnp.int32(0)
-        seen, plate = (
-            transposed(to_unit(jax.lax.dynamic_slice(x, (i, top, left, zero), (1, *window, 3))[0]), (2, 0, 1))
-            for x, i in ((frame[None], zero), (colours, look))
-        )
-        noise = to_unit(jax.lax.dynamic_slice(deviations, (look, zero, top, left), (1, 2, *window))[0]) ** 2
+        rows, columns = top + jnp.arange(window[0]), left + jnp.arange(window[1])
+        seen = planes_at(frame[None], 0, top, left, window)
+        plate, noise, known = reference.window(seen, top, left)
         trust, wide_noise = per_block[:, rows // BLOCK][:, :, columns // BLOCK]
-        prior = jnp.concatenate([expose_like(seen, plate, gain), noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
+        prior = jnp.concatenate([plate, noise * jnp.maximum(gain.mean(), 1), wide_noise[None]])
         fine = scrutiny.judge(seen, prior) + bias(config)
         down, across = ((x >= start) & (x < start + _TILE) for x, start in zip((rows, columns), corner, strict=True))
 
@@ -121,7 +89,7 @@ def sharpen(
             # Clipped, so that a tile cannot overrule what the whole picture makes clear.
             joined = jnp.clip(fine, -SURE, SURE) + jnp.where(rough > 0, jnp.maximum(trust, 0.5), trust) * rough
             return jax.lax.dynamic_update_slice(
-                result, jnp.where(down[:, None] & across[None], joined, rough), (top, left)
+                result, jnp.where(down[:, None] & across[None] & known, joined, rough), (top, left)
             )
 
         return join(results[0], fine), join(results[1], fine - speck_penalty(fine, config))

@@ -36,6 +36,8 @@ class Expectation(NamedTuple):
     small: Small
     """The plate at the coarse size, under its own exposure."""
     look: Int[Array, ""]
+    homography: Homography | None = None
+    """From a moving camera's picture to the look's plate."""
 
 
 def under_gain(picture: Picture, prior: Prior, gain: Array) -> tuple[Prior, Bool[Array, "height width"]]:
@@ -116,7 +118,7 @@ def smeared(picture: Picture, sharp: Expectation) -> Expectation:
 
 def _from_a_moving_camera(
     scene: Scene, views: registration.Features, picture: Picture, small: Small
-) -> tuple[Array, Array]:
+) -> tuple[Homography, Int[Array, ""]]:
     size, coarse_size = (picture.shape[1], picture.shape[2]), (small.shape[1], small.shape[2])
     frame = registration.features(picture, size)
     scores, guesses = registration.search(frame, views.thumbnail)
@@ -126,7 +128,7 @@ def _from_a_moving_camera(
         flat = jnp.asarray(scene.thumbnails).reshape(-1, *scene.thumbnails.shape[2:])
         total = misfits(small, warp(flat, homography, coarse_size, coarse_size)[0].reshape(-1, *small.shape))[1]
         look = jnp.where(scene.view_of == view, total, jnp.inf).argmin().astype(jnp.int32)
-    return seen_through(jnp.asarray(scene.plates)[look], homography, size), look
+    return homography, look
 
 
 def expected(scene: Scene, picture: Picture, small: Small, config: Survey) -> Expectation:
@@ -134,8 +136,9 @@ def expected(scene: Scene, picture: Picture, small: Small, config: Survey) -> Ex
     if scene.views is None:
         prior, look = _from_a_still_camera(scene, small)
         return exposed(picture, small, prior, config, look)
-    prior, look = _from_a_moving_camera(scene, scene.views, picture, small)
-    return smeared(picture, exposed(picture, small, prior, config, look))
+    homography, look = _from_a_moving_camera(scene, scene.views, picture, small)
+    prior = seen_through(jnp.asarray(scene.plates)[look], homography, (picture.shape[1], picture.shape[2]))
+    return smeared(picture, exposed(picture, small, prior, config, look))._replace(homography=homography)
 
 
 def local_light(small: Small, plate: Small, clear: Float[Array, "rows columns"]) -> Small:

@@ -64,7 +64,7 @@ class Survey:
 
 
 class Sharp(NamedTuple):
-    """Each look at the frames' own size."""
+    """Each look at the frames' own size. Those of a moving camera have margins, and its last looks may be left out."""
 
     colours: UInt8[Either, "look height width 3"]
     deviations: UInt8[Either, "look 2 height width"]

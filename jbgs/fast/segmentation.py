@@ -8,7 +8,9 @@ from jbgs.fast.decision import NOTHING, Decision
 from jbgs.fast.expectation import RIM, Expectation, expected, relit
 from jbgs.fast.focus import focused
 from jbgs.fast.outages import is_elsewhere, is_outage
+from jbgs.fast.reference import for_still_camera
 from jbgs.fast.scene import Scene, Survey, coarse, working_picture
+from jbgs.fast.warped import for_moving_camera
 from jbgs.ops.branch import when
 from jbgs.ops.pixels import to_unit
 from jbgs.ops.resample import resize
@@ -35,25 +37,26 @@ def conclude(
     scrutiny: detail.Scrutiny = _THOROUGH,
 ) -> tuple[Array, ...]:
     """The fields of `Segmentation` at the frame's size, from the logits of its picture at the working size."""
-    size, (prior, known, *_, look) = (frame.shape[0], frame.shape[1]), expectation
+    size, (prior, known, *_) = (frame.shape[0], frame.shape[1]), expectation
     # What touches the rim of a moving camera's picture goes on into it.
     logits = when(~known.all(), lambda x: jnp.where(known, x, local_max(x, RIM)), jnp.where(known, logits, NOTHING))
     biased = jnp.where(is_live, logits + decision.bias(config), 5 * NOTHING)
     cleaned = decision.cleaned_up(biased, config)
-    if scene.sharp is None:
-        raw, cleaned = resize(biased, size), resize(cleaned, size)
-    else:
-        raw, cleaned = detail.sharpen(frame, picture, expectation, scene.sharp, biased, cleaned, config, scrutiny)
-
-    background = relit(picture, prior[:3], logits)
-    if scene.sharp is not None:
-        plate, colours = jnp.asarray(scene.plates)[look, :3], jnp.asarray(scene.sharp.colours)[look]
-        background = _enlarged(background, plate, colours, jnp.ones_like(logits))
+    is_background = (logits < -2).astype(jnp.float32)
+    if sharp := scene.sharp:
+        if scene.views is None:
+            reference = for_still_camera(scene, sharp, frame, expectation)
+        else:
+            reference = for_moving_camera(scene, sharp, frame, picture, expectation, known & (logits < 0))
+        raw, cleaned = detail.sharpen(frame, picture, expectation, reference, biased, cleaned, config, scrutiny)
+        background, share = relit(picture, reference.expected, logits), jnp.maximum(reference.known, is_background)
+        background = _enlarged(background, reference.reduced, reference.whole, share)
     elif logits.shape != size:
-        background = _enlarged(background, picture, frame, (logits < -2).astype(jnp.float32))
+        raw, cleaned = resize(biased, size), resize(cleaned, size)
+        background = _enlarged(relit(picture, prior[:3], logits), picture, frame, is_background)
     else:
-        background = jnp.moveaxis(background, 0, -1)
-    return background, resize(prior[3], size), decision.score(raw), cleaned > 0, look
+        raw, background = biased, jnp.moveaxis(relit(picture, prior[:3], logits), 0, -1)
+    return background, resize(prior[3], size), decision.score(raw), cleaned > 0, expectation.look
 
 
 def segment_frame(

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jbgs.ops.fusion import transposed, unfused
 from jbgs.ops.gather import take_unchecked
+from jbgs.ops.raster import Raster
 
 Image = TypeVar("Image", Array, np.ndarray)
 Plane = Float[Array, "... height width"]
@@ -138,18 +139,4 @@ def sample(
     unit: float,
 ) -> tuple[Float[Array, "channel *points"], Bool[Array, "*points"]]:
     """Bilinear values at coordinates from the centre, and which of them lie inside the image."""
-    channels, height, width = image.shape
-    y, x = rows * unit + (height - 1) / 2, columns * unit + (width - 1) / 2
-    inside = (y > -0.5) & (y < height - 0.5) & (x > -0.5) & (x < width - 0.5)
-    y, x = jnp.clip(jnp.nan_to_num(y), 0, height - 1), jnp.clip(jnp.nan_to_num(x), 0, width - 1)
-    top, left = jnp.minimum(jnp.floor(y), height - 2), jnp.minimum(jnp.floor(x), width - 2)
-
-    def interpolate(flat: Array, corner: Array, down: Array, right: Array) -> Array:
-        index = corner[None] + (jnp.arange(channels) * height * width)[:, None]
-        a, b, c, d = (take_unchecked(flat, index + step) for step in (0, 1, width, width + 1))
-        upper, lower = a + right[None] * (b - a), c + right[None] * (d - c)
-        return upper + down[None] * (lower - upper)
-
-    corner = (top * width + left).astype(jnp.int32)
-    values = unfused(interpolate, image.ravel(), corner.ravel(), (y - top).ravel(), (x - left).ravel())
-    return values.reshape(channels, *rows.shape), inside
+    return Raster.of_planes(image, (unit, unit)).at(rows, columns)

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, Shaped
 
 from jbgs.fast.colour import Gain, expose
-from jbgs.fast.detail import BLOCK, Blocks, blocks_of
 from jbgs.fast.online.memory import Lesson
 from jbgs.fast.plate import Prior, squared
+from jbgs.fast.reference import BLOCK, Blocks, blocks_of
 from jbgs.fast.scene import Sharp
 from jbgs.method import Size
 from jbgs.ops.fusion import transposed, unfused

@@ -122,7 +122,7 @@ def from_params(params: Params, sight: Sight, config: Survey) -> State:
     if scene.plates.shape[2:] != sight.working and (scene.views is None or not top == left > 0):
         raise InputError(f"These parameters are not for frames of shape {sight.frame.shape} with this recipe.")
     plates = jnp.asarray(scene.plates, jnp.float32)[:, :, top : top + rows, left : left + columns]
-    looks = _looks(plates, scene.sharp, sight, config)
+    looks = _looks(plates, scene.sharp if scene.views is None else None, sight, config)
     if (stored := params.get("online")) is None:
         place = misfits(sight.small, looks.thumbnail)[1].argmin()
         return _state(looks, place, memory.RECALLED, _MODEL_SUPPORT, max(len(plates) + 1, config.looks))

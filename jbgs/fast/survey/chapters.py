@@ -14,6 +14,7 @@ from jbgs.errors import InputError
 from jbgs.fast.scene import Scene, Survey, coarse, limited
 from jbgs.fast.survey import judging, motion, views
 from jbgs.fast.survey.bank import Bank
+from jbgs.fast.survey.canvas import Canvas
 from jbgs.fast.survey.freezes import Freezes
 from jbgs.fast.survey.grouping import group_by_look
 from jbgs.fast.survey.look import MOST_FRAMES, STILL, Look, survey_look, with_margins
@@ -24,7 +25,9 @@ from jbgs.method import Context, Recording, Size, check_enough_frames, evenly_sp
 from jbgs.ops.host import resize
 from jbgs.ops.threads import on_this_device
 
-_MOST_LOOKS, _LEAST_LOOKS, _SHARP_MEMORY = 32, 8, 400 << 20
+_MOST_LOOKS, _LEAST_LOOKS = 32, 8
+_SHARP_PIXELS = 80 << 20
+"""In all sharp plates together, at five bytes each."""
 
 
 def _schedule(clip: Recording, config: Survey) -> list[list[int]]:
@@ -56,7 +59,7 @@ def _looks_of(samples: Samples, groups: list[np.ndarray], view: int, config: Sur
     return looks
 
 
-def _moving_scene(looks: list[Look], size: Size) -> Scene:
+def _with_views(looks: list[Look], size: Size) -> Scene:
     """A look from a chapter in which the camera stood still becomes a view of its own."""
     margins = np.full((2, 2), views.margin(size))
     plates = np.stack([with_margins(look.prior, margins) if look.view == STILL else look.prior for look in looks])
@@ -72,7 +75,7 @@ def _moving_scene(looks: list[Look], size: Size) -> Scene:
 
 def _room(clip: Recording, needs_detail: bool) -> int:
     """For how many looks."""
-    fit = _SHARP_MEMORY // (5 * math.prod(clip.size)) if needs_detail else _MOST_LOOKS
+    fit = _SHARP_PIXELS // math.prod(clip.size) if needs_detail else _MOST_LOOKS
     return min(max(fit, _LEAST_LOOKS), _MOST_LOOKS)
 
 
@@ -144,8 +147,18 @@ class _Surveyor:
             raise InputError(f"{self._clip.name}: the picture of the background shows another scene than the frames")
         looks = self._bank.looks
         is_moving = any(look.view != STILL for look in looks)
-        scene = _moving_scene(looks, self._size) if is_moving else self._still_scene(looks)
+        scene = self._moving_scene(looks) if is_moving else self._still_scene(looks)
         return scene._replace(frozen=self._freezes.frozen())
+
+    def _moving_scene(self, looks: list[Look]) -> Scene:
+        """If not all looks have room for a sharp plate, those with the most frames come first, and get one."""
+        if not self._needs_detail:
+            return _with_views(looks, self._size)
+        room = max(_SHARP_PIXELS // math.prod(self._clip.size), _LEAST_LOOKS)
+        looks = sorted(looks, key=lambda look: -len(look.numbers)) if len(looks) > room else looks
+        canvas = Canvas(looks[:room], self._camera, self._clip.size, _SHARP_PIXELS / len(looks), self._config)
+        sharp = sharp_plates(self._clip, looks[:room], self._shelf, self._context, canvas)
+        return _with_views(looks, self._size)._replace(sharp=sharp)
 
     def _still_scene(self, looks: list[Look]) -> Scene:
         if len(self._schedule) > 1:

@@ -3,27 +3,36 @@
 import collections
 import heapq
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, UInt8
 
-from jbgs.fast.detail import BLOCK, blocks_of
+from jbgs.fast.colour import GREEN
+from jbgs.fast.plate import UNKNOWN
+from jbgs.fast.reference import BLOCK, blocks_of
 from jbgs.fast.scene import Sharp
 from jbgs.fast.survey import steps
+from jbgs.fast.survey.canvas import Canvas
+from jbgs.fast.survey.exposure import Gains
 from jbgs.fast.survey.look import Look
 from jbgs.fast.survey.means import sharp_background
 from jbgs.fast.survey.samples import as_bytes
 from jbgs.method import Context, Frame, Recording, Size, evenly_spaced
-from jbgs.ops.host import resize
+from jbgs.ops.host import box_mean, local_max, resize
 from jbgs.ops.resample import nearest
 
-_MOST_FRAMES, _LEAST_FRAMES = 21, 5
+_MOST_FRAMES, _MOST_IN_A_VIEW, _LEAST_FRAMES = 21, 11, 5
 _MEMORY = 600 << 20
 """For the frames that wait for the rest of their look."""
 _SHELF_FRAMES, _SHELF_MEMORY = 32, 200 << 20
 _BAND_PIXELS, _OVERLAP = 100_000, 6
 _UNSEEN_NOISE = 0.02
 _LEAST_CHANGE, _DEVIATIONS = 0.035, 5
+_LOST_DETAIL, _KEPT_NOISE = 0.5, 0.77
+"""What bilinear warps, to the canvas and back, do on average to the finest detail; and what the first does to noise."""
+Planes = Float[np.ndarray, "5 height width"]
+"""Colours, and the deviations of luma and chroma."""
 
 
 class Shelf:
@@ -60,33 +69,56 @@ def sharp_shapes(count: int, size: Size) -> Sharp:
     return Sharp(*(np.empty((count, *shape), kind) for shape, kind in shapes))
 
 
-def _sharp_look(look: Look, frames: dict[int, Frame], size: Size, empty: Frame | None) -> Sharp:
-    """`frames` are by their place in the look. They are worked on in bands, which bounds the memory."""
-    height, width = size
-    band = max(_BAND_PIXELS // width, 4 * _OVERLAP)
-    clear, gains = nearest(look.clear[list(frames)], size), look.gains[list(frames)]
-    planes: Float[np.ndarray, "5 height width"] = np.empty((5, *size), np.float32)
+def _estimated(
+    frames: Sequence[UInt8[np.ndarray, "3 height width"]], gains: Gains, clear: Bool[np.ndarray, "frame height width"]
+) -> Planes:
+    """The frames are worked on in bands, which bounds the memory."""
+    _, height, width = clear.shape
+    band, planes = max(_BAND_PIXELS // width, 4 * _OVERLAP), np.zeros((5, height, width), np.float32)
 
     def estimate(start: int) -> None:
         rows = slice(max(start - _OVERLAP, 0), start + band + _OVERLAP)
         parts = np.empty((len(frames), 3, *clear[0, rows].shape), np.uint8)
-        for part, frame in zip(parts, frames.values(), strict=True):
-            part[:] = np.moveaxis(frame[rows], -1, 0)
+        for part, frame in zip(parts, frames, strict=True):
+            part[:] = frame[:, rows]
         found = sharp_background(parts, gains, clear[:, rows])
         planes[:, start : start + band] = found[:, start - rows.start :][:, :band]
 
     if frames:
         steps.side_by_side(estimate, range(0, height, band))
+    return planes
+
+
+def _stored(planes: Planes) -> Sharp:
+    size = planes.shape[1], planes.shape[2]
+    noise = np.pad(np.hypot(planes[3], planes[4]), [(0, -n % BLOCK) for n in size])
+    noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
+    colours, deviations = as_bytes(planes[:3]), as_bytes(np.sqrt(planes[3:]))
+    return Sharp(np.moveaxis(colours, 0, -1), deviations, _LEAST_CHANGE + _DEVIATIONS * noise)
+
+
+def _of_a_still_camera(look: Look, frames: dict[int, Frame], size: Size, empty: Frame | None) -> Planes:
+    """`frames` are by their place in the look."""
+    clear = nearest(look.clear[list(frames)], size)
+    planes = _estimated([np.moveaxis(x, -1, 0) for x in frames.values()], look.gains[list(frames)], clear)
     if (unseen := ~clear.any(axis=0)).any():
         planes[:, unseen] = resize(look.prior[:5], size)[:, unseen]
         planes[3:, unseen] += _UNSEEN_NOISE
     if empty is not None:
         _follow_picture(planes, empty)
-    noise = np.hypot(planes[3], planes[4])
-    noise = np.pad(noise, [(0, -n % BLOCK) for n in size])
-    noise = noise.reshape(-1, BLOCK, noise.shape[1]).max(axis=1).reshape(*blocks_of(size), BLOCK).max(axis=2)
-    colours, deviations = as_bytes(planes[:3]), as_bytes(np.sqrt(planes[3:]))
-    return Sharp(np.moveaxis(colours, 0, -1), deviations, _LEAST_CHANGE + _DEVIATIONS * noise)
+    return planes
+
+
+def _of_a_moving_camera(look: Look, frames: dict[int, Frame], canvas: Canvas) -> Planes:
+    laid = list(canvas.lay(look, frames))
+    clear = np.array([shown for _, shown in laid], bool).reshape(-1, *canvas.size)
+    planes = _estimated([colours for colours, _ in laid], look.gains[list(frames)], clear)
+    detail = planes[:3] - box_mean(planes[:3], 1)
+    planes[:3] += _LOST_DETAIL * detail
+    planes[3:] /= _KEPT_NOISE
+    planes[3] = np.hypot(planes[3], _LOST_DETAIL / 2 * local_max(np.abs(detail[GREEN])))
+    planes[3:, clear.sum(axis=0, dtype=np.uint8) < 2] = UNKNOWN
+    return planes
 
 
 def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
@@ -99,11 +131,14 @@ def _follow_picture(planes: np.ndarray, empty: Frame) -> None:
         planes[:3, differs] = colours[:, differs]
 
 
-def sharp_plates(clip: Recording, looks: list[Look], shelf: Shelf, context: Context) -> Sharp:
-    """A look is finished as soon as its last frame has been read."""
+def sharp_plates(
+    clip: Recording, looks: list[Look], shelf: Shelf, context: Context, canvas: Canvas | None = None
+) -> Sharp:
+    """On a `canvas` if the camera moves. A look is finished as soon as its last frame has been read."""
     spans = np.array([(look.numbers[0], look.numbers[-1]) for look in looks])
     at_once = max(((spans[:, 0] <= start) & (start <= spans[:, 1])).sum() for start in spans[:, 0])
-    length = int(np.clip(_MEMORY // (3 * math.prod(clip.size) * at_once), _LEAST_FRAMES, _MOST_FRAMES))
+    most = _MOST_IN_A_VIEW if canvas else _MOST_FRAMES
+    length = int(np.clip(_MEMORY // (3 * math.prod(clip.size) * at_once), _LEAST_FRAMES, most))
     chosen, uses = [_choose_frames(look, length, shelf) for look in looks], collections.defaultdict(list)
     for index, look in enumerate(looks):
         for place in chosen[index]:
@@ -112,7 +147,11 @@ def sharp_plates(clip: Recording, looks: list[Look], shelf: Shelf, context: Cont
     done = {}
 
     def finish(index: int) -> None:
-        done[index] = _sharp_look(looks[index], waiting.pop(index), clip.size, context.background)
+        look, frames = looks[index], waiting.pop(index)
+        if canvas:
+            done[index] = _stored(_of_a_moving_camera(look, frames, canvas))
+        else:
+            done[index] = _stored(_of_a_still_camera(look, frames, clip.size, context.background))
 
     with context.stage("detail", clip.count) as report:
         at_hand = [(number, shelf.frames[number]) for number in sorted(uses.keys() & shelf.frames)]

@@ -115,9 +115,12 @@ class Views:
                 self._anchors.append(anchor)
                 yield len(self._anchors) - 1, members
 
+    def homography(self, picture: UInt8[np.ndarray, "4 height width"], view: int) -> Float[np.ndarray, "3 3"] | None:
+        """From a view to another picture, if that shows some of it."""
+        size, relations = picture.shape[1:], motion.relate([(self._anchors[view], motion.features(picture))])
+        return motion.unstretched(relations.homography, size)[0] if _within(relations, _PLATE_REACH, size)[0] else None
+
     def align(self, picture: UInt8[np.ndarray, "4 height width"], view: int) -> np.ndarray | None:
         """Another picture on the canvas of a view, if it shows some of it."""
-        size, relations = picture.shape[1:], motion.relate([(self._anchors[view], motion.features(picture))])
-        if not _within(relations, _PLATE_REACH, size)[0]:
-            return None
-        return np.asarray(_on_canvas(picture, motion.unstretched(relations.homography, size)[0]))
+        homography = self.homography(picture, view)
+        return None if homography is None else np.asarray(_on_canvas(picture, homography))
