@@ -63,7 +63,9 @@ def test_shifts_move_by_whole_and_parts_of_pixels_and_open_borders_do_not_wrap()
     assert dfs.Shifts(((0.0, 1.0),))(jnp.array([[[1.0, 2, 3]]])).tolist() == [[[1, 1, 2]]]
 
 
-@pytest.mark.parametrize("config", [dfs.Adaptive(), dfs.Published()], ids=["adaptive", "published"])
+@pytest.mark.parametrize(
+    "config", [pytest.param(dfs.Adaptive(), marks=pytest.mark.slow), dfs.Published()], ids=["adaptive", "published"]
+)
 def test_steps_chunks_a_saved_state_and_a_batch_all_agree(config, tmp_path):
     counts = np.random.default_rng(0).poisson(2, (2, 12, 10, 20)).astype(np.float32)
     start = dfs.init((10, 20), config)
@@ -78,6 +80,7 @@ def test_steps_chunks_a_saved_state_and_a_batch_all_agree(config, tmp_path):
     np.testing.assert_allclose(np.concatenate([first.background, rest]), whole, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_60_000_frames_bring_no_nan_and_no_drift():
     rates, rng = np.linspace(0.5, 4, 144, dtype=np.float32).reshape(12, 12), np.random.default_rng(0)
     state, errors = dfs.init((12, 12)), []

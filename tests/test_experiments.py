@@ -248,6 +248,7 @@ def together(*commands, devices=1):
             process.kill()
 
 
+@pytest.mark.slow
 def test_videos_spread_over_devices_and_processes_merge_into_the_same_table(dataset, tmp_path):
     def command(out):
         return [SCRIPT, dataset, "--out", tmp_path / out, "--steps", 3, "--complexity", "simple", "--rows", "no-noise"]

@@ -1,6 +1,7 @@
 """`fast` on backgrounds that change: light, cuts, outages, and things that come or go."""
 
 import contextlib
+import dataclasses
 
 import numpy as np
 import pytest
@@ -39,6 +40,16 @@ def test_a_cut_that_is_too_brief_for_a_look_marks_nothing(length):
     frames[20 : 20 + length], truth[20 : 20 + length] = backdrop(seed=30), False
     masks = jbgs.segment(with_noise(frames)).masks
     assert not masks[20 : 20 + length].any() and f_measure(masks, truth) > 0.95
+
+
+@pytest.mark.parametrize("kind", ["cut", "lamp"])
+def test_a_look_that_only_one_surveyed_frame_shows_is_found_from_the_frames_around_it(kind):
+    (frames, truth), brief = staged(WALK * 10), np.s_[190:215]
+    other = np.where(truth[brief, ..., None], frames[brief], backdrop(seed=30))
+    frames[brief] = other if kind == "cut" else frames[brief] * np.where(COLUMNS < 30, 0.2, 1)[..., None]
+    model = jbgs.fit(with_noise(frames), jbgs.override(jbgs.FAST, {"survey.frames": 16}))
+    masks = jbgs.segment(with_noise(frames[180:220]), dataclasses.replace(model, recipe=jbgs.FAST)).masks
+    assert len(model.params["plates"]) == 2 and f_measure(masks, truth[180:220]) > 0.95
 
 
 def test_someone_who_stands_through_a_whole_look_stays_foreground():

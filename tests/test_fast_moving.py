@@ -6,6 +6,7 @@ from unittest import mock
 import cv2
 import jax
 import numpy as np
+import pytest
 from support import COUNT, LATE, SIZE, WALK, backdrop, f_measure, fast_model, lamp, staged, with_noise
 
 import jbgs
@@ -84,6 +85,7 @@ def test_what_enters_the_picture_of_a_shaking_camera_is_marked_up_to_the_border(
     assert masks[..., :2][truth[..., :2]].mean() > 0.8 and f_measure(masks, truth) > 0.9
 
 
+@pytest.mark.slow
 def test_a_camera_that_keeps_someone_in_the_middle_is_seen_to_pan():
     world, truth = backdrop((SIZE[0], 150)), staged([(12, 24)] * COUNT, side=(24, 16))[1]
     frames = np.stack([world[:, 2 * i :][:, : SIZE[1]] for i in range(COUNT)])

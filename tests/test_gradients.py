@@ -87,7 +87,7 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [pytest.param(x, marks=[pytest.mark.slow] * (x == "adaptive")) for x in FUNCTIONS])
 def test_gradients_are_finite_and_match_central_differences(name):
     function, kinks = FUNCTIONS[name]
 

@@ -112,6 +112,7 @@ def test_impossible_input_names_its_frame(value, frame, command, tmp_path):
     assert status == 1 and f"counts.npy, frame {frame}:" in error and snapshot(tmp_path / "out") == {}
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_long_stream(tmp_path):
     def peak(repeats):
         clip = jbgs.open_clip(np.tile(COUNTS, (repeats, 1, 1)))

@@ -118,9 +118,9 @@ class Segmenter:
     def __post_init__(self) -> None:
         check_size("The model", self.model.size, self.clip.size)
         pace = self.model.recipe.pace(self.model.size, devices.describe())
-        most = max(
-            1, min((1_300_000 if devices.on_cpu() else 10_000_000) // math.prod(self.clip.size), 64, self.clip.count)
-        )
+        most = min((1_300_000 if devices.on_cpu() else 10_000_000) // math.prod(self.clip.size), 64)
+        # Where frames are little work, filling a short clip's block costs far less than a program for its length.
+        most = max(most if pace.side_by_side else min(most, self.clip.count), 1)
         self._length = 1 << (most.bit_length() - 1)
         self._threads = min(usable_cores(), 4) if pace.side_by_side else 1
         self._is_small_work, self._micro_batch = pace.side_by_side and devices.on_cpu(), self.micro_batch or pace.frames

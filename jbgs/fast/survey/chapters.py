@@ -16,6 +16,7 @@ from jbgs.fast.survey import judging, motion, views
 from jbgs.fast.survey.bank import Bank
 from jbgs.fast.survey.canvas import Canvas
 from jbgs.fast.survey.freezes import Freezes
+from jbgs.fast.survey.glimpses import Glimpses
 from jbgs.fast.survey.grouping import group_by_look
 from jbgs.fast.survey.look import MOST_FRAMES, STILL, Look, survey_look, with_margins
 from jbgs.fast.survey.mending import follow_picture, remove_bystanders
@@ -87,7 +88,7 @@ class _Surveyor:
         self._size = limited(clip.size, config.pixels)
         self._needs_detail = config.detail and self._size != clip.size
         self._bank = Bank(config, max(_room(clip, self._needs_detail), config.looks))
-        self._camera, self._freezes = views.Views(), Freezes(clip.rate)
+        self._camera, self._freezes, self._glimpses = views.Views(), Freezes(clip.rate), Glimpses(clip.rate)
         self._empty = None if context.background is None else sample(context.background, config)[0]
         self._is_followed, self._seen = False, 0
         self._schedule = _schedule(clip, config)
@@ -132,13 +133,28 @@ class _Surveyor:
                 looks += _looks_of(aligned, group_by_look(aligned.small, config.looks), view, config)
         if not looks:
             groups = group_by_look(samples.small, config.looks)
+            self._glimpses.note(samples, groups)
             if len(self._schedule) == 1:
                 self._foresee(len(groups))
             looks = _looks_of(samples, groups, STILL, config)
+        self._keep(looks)
+
+    def add_glimpses(self) -> None:
+        """With one more reading of a few frames, if the chapters left anything open."""
+
+        def read(numbers: Sequence[int]) -> Samples | None:
+            rows = [(*sample(frame, self._config), number) for number, frame in self._clip.take(numbers)]
+            return Samples(*map(np.stack, zip(*rows, strict=True))) if rows else None
+
+        if self._config.looks > 1 and (known := [look for look in self._bank.looks if look.view == STILL]):
+            found = self._glimpses.looks(known, read)[: self._bank.capacity - len(self._bank.looks)]
+            self._keep([survey_look(x, np.arange(len(x.numbers)), self._config, STILL) for x in found])
+
+    def _keep(self, looks: list[Look]) -> None:
         if self._empty is not None:
             for look in looks:
                 picture = self._empty if look.view == STILL else self._camera.align(self._empty, look.view)
-                self._is_followed |= picture is not None and follow_picture(look, picture, config)
+                self._is_followed |= picture is not None and follow_picture(look, picture, self._config)
         self._bank.add_chapter(looks)
 
     def scene(self) -> Scene:
@@ -180,4 +196,6 @@ def survey(clip: Recording, config: Survey, context: Context) -> Scene:
         for samples in surveyor.chapters():
             with context.stage("survey"):
                 surveyor.add(samples)
+        with context.stage("survey"):
+            surveyor.add_glimpses()
         return surveyor.scene()
