@@ -196,6 +196,5 @@ def survey(clip: Recording, config: Survey, context: Context) -> Scene:
         for samples in surveyor.chapters():
             with context.stage("survey"):
                 surveyor.add(samples)
-        with context.stage("survey"):
-            surveyor.add_glimpses()
+        surveyor.add_glimpses()
         return surveyor.scene()

@@ -42,16 +42,21 @@ class Glimpses:
     def looks(self, known: list[Look], read: Callable[[Sequence[int]], Samples | None]) -> list[Samples]:
         """The frames of each new look."""
         centres = [look.logs() for look in known]
-        wanted = [x for x in self._found if distance(np.stack(centres), x.picture).min() > SAME_LOOK]
+
+        def is_new(picture: Logs) -> bool:
+            return bool(distance(np.stack(centres), picture).min() > SAME_LOOK)
+
+        wanted = [x for x in self._found if is_new(x.picture)]
         numbers = sorted({x.around[i] for x in wanted for i in evenly_spaced(len(x.around), _FRAMES)})
         if not numbers or (samples := read(numbers)) is None:
             return []
         pictures, found = logs(samples.small), []
         for picture, _ in wanted:
             members = np.flatnonzero(distance(pictures, picture) < SAME_LOOK)
-            is_long = len(members) >= LEAST_FRAMES and np.ptp(samples.numbers[members]) >= _LEAST_SECONDS * self._rate
-            is_new = distance(np.stack(centres), picture).min() > SAME_LOOK
-            if is_long and is_new and is_a_look(picture, pictures[members], 0, centres):
-                centres.append(picture)
+            if len(members) < LEAST_FRAMES or np.ptp(samples.numbers[members]) < _LEAST_SECONDS * self._rate:
+                continue
+            centre = np.median(pictures[members], axis=0)
+            if is_new(centre) and is_a_look(centre, pictures[members], 0, centres):
+                centres.append(centre)
                 found.append(samples.pick(members))
         return found
