@@ -22,7 +22,7 @@ from jbgs.method import Context, Frame, Recording, Size, evenly_spaced
 from jbgs.ops.host import box_mean, local_max, resize
 from jbgs.ops.resample import nearest
 
-_MOST_FRAMES, _MOST_IN_A_VIEW, _LEAST_FRAMES = 21, 11, 5
+_MOST_FRAMES, _MOST_IN_A_VIEW, _LEAST_FRAMES = 21, 7, 5
 _MEMORY = 600 << 20
 """For the frames that wait for the rest of their look."""
 _SHELF_FRAMES, _SHELF_MEMORY = 32, 200 << 20
