@@ -128,12 +128,14 @@ def swaying():
     floors[DIM] *= np.linspace(0.2, 1, LARGE[1])[:, None]
     truth = np.zeros(floors.shape[:3], bool)
     for mask in truth[BRIGHT]:
-        for top, left in rng.integers(12, (130, 175), (4, 2)):
+        for top, left in rng.integers((36, 12), (130, 175), (4, 2)):
             mask[top : top + 3, left : left + 4] = True
     for i, mask in enumerate(truth[DIM]):
         mask[20 + i % 3 * 35 :, 15 + 29 * i % 130 :][:30, :24] = True
     frames = with_noise(np.where(truth[..., None], [70, 50, 50], floors))
     frames[DIM][truth[DIM]] = 235, 40, 30
+    frames[:, :, :2] = 0
+    frames[:, 14:20, 60:100:10] = 0
     with mock.patch.multiple(chapters, _SHARP_PIXELS=1, _LEAST_LOOKS=1):
         return frames, truth, floors, jbgs.fit(frames, REDUCED)
 
@@ -142,9 +144,15 @@ def test_small_things_before_a_swaying_camera_are_found_at_the_frames_own_size(t
     frames, truth, floors, model = swaying()
     jbgs.save_model(tmp_path / "model", model)
     result = jbgs.segment(frames, jbgs.load_model(tmp_path / "model"))
-    errors = np.abs(result.backgrounds - floors)[BRIGHT]
+    errors = np.abs(result.backgrounds - floors)[BRIGHT, 36:, 8:]
     assert f_measure(result.masks[BRIGHT], truth[BRIGHT]) > 0.85
-    assert errors.mean() < 1.5 and errors[truth[BRIGHT]].mean() < 8
+    assert errors.mean() < 2 and errors[truth[BRIGHT, 36:, 8:]].mean() < 8
+
+
+def test_what_the_camera_writes_into_its_picture_is_no_small_object():
+    frames, *_, model = swaying()
+    masks = jbgs.segment(frames, model).masks[BRIGHT]
+    assert not masks[:, :30].any() and not masks[:, :, :6].any()
 
 
 def test_a_look_without_room_for_a_sharp_plate_is_decided_at_the_working_size():

@@ -96,6 +96,8 @@ class Scene(NamedTuple):
     """Where something came or went for good. Only there can a frame take its plate from several looks."""
     sharp: Sharp | None = None
     frozen: Frozen | None = None
+    captions: Bool[Either, "block_rows block_columns"] | None = None
+    """The blocks of a moving camera's frames in which sharp plates are not to be used."""
 
     def as_params(self) -> dict[str, Any]:
         """As nested dictionaries of arrays."""

@@ -56,7 +56,7 @@ def for_moving_camera(
     clear: Bool[Array, "rows columns"],
 ) -> Reference:
     """`clear` is where the picture shows no object. The last looks of a scene may lack a sharp plate."""
-    assert expectation.homography is not None
+    assert expectation.homography is not None and scene.captions is not None
     size, working = (frame.shape[0], frame.shape[1]), (picture.shape[1], picture.shape[2])
     unit, gain, has_plate = flow.unit_of(size, working), expectation.gain, expectation.look < len(sharp.colours)
     look = has_plate * expectation.look
@@ -70,18 +70,20 @@ def for_moving_camera(
     def places(*pixels: Array | np.ndarray) -> tuple[Array, Array]:
         return found.places(*flow.centred(pixels, size, unit))
 
-    def window(seen: Picture, top: Array, left: Array) -> Window:
-        points = places(top + jnp.arange(seen.shape[1]), left + jnp.arange(seen.shape[2]))
-        roots, inside = deviations.at(*points)
-        known, plate = inside & (roots[0] ** 2 < 0.2 * UNKNOWN), expose_like(seen, colours.at(*points)[0], gain)
-        return Window(jnp.where(known[None], plate, seen), roots**2, known)
-
     seen = to_unit(transposed(frame[::_STRIDE, ::_STRIDE], (2, 0, 1)))
     there = colours.at(*places(*(np.arange(0, n, _STRIDE) for n in size)))[0]
     change, misfit = _changes(seen, jnp.minimum(expose(there, gain), 1), clear)
     (tolerance,), inside = tolerances.at(*places(*(BLOCK * np.arange(n) + (BLOCK - 1) / 2 for n in change.shape)))
-    is_known = inside & has_plate & (tolerance < UNKNOWN)
+    # What moves with the camera, such as its text and the dark lines of its rim, is left to the working size.
+    is_scene = (resize(jnp.float32(expectation.known), change.shape) > 0.9) & ~jnp.asarray(scene.captions)
+    is_known = is_scene & inside & has_plate & (tolerance < UNKNOWN)
     tolerance = jnp.where(is_known, jnp.maximum(tolerance, misfit), jnp.inf)
+
+    def window(seen: Picture, top: Array, left: Array) -> Window:
+        rows, columns = top + jnp.arange(seen.shape[1]), left + jnp.arange(seen.shape[2])
+        plate, roots = (x.at(*places(rows, columns))[0] for x in (colours, deviations))
+        known = is_known[rows // BLOCK][:, columns // BLOCK] & (roots[0] ** 2 < 0.2 * UNKNOWN)
+        return Window(jnp.where(known[None], expose_like(seen, plate, gain), seen), roots**2, known)
 
     whole = jnp.where(
         is_known.repeat(BLOCK, axis=0).repeat(BLOCK, axis=1)[None, : size[0], : size[1]],

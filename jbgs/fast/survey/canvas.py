@@ -10,6 +10,7 @@ from jbgs.fast import flow
 from jbgs.fast.colour import GREEN, expose
 from jbgs.fast.reference import BLOCK
 from jbgs.fast.scene import Survey, limited
+from jbgs.fast.survey.captions import Captions
 from jbgs.fast.survey.look import STILL, Look
 from jbgs.fast.survey.samples import sample
 from jbgs.fast.survey.steps import compiled
@@ -66,6 +67,7 @@ class Canvas:
         choices = np.ceil(np.linspace(size, np.maximum(reach, size), 32) / _STEP).astype(int) * _STEP
         height, width = choices[max(np.count_nonzero(choices.prod(axis=1) <= pixels) - 1, 0)].tolist()
         self.size: Size = height, width
+        self.captions = Captions(size)
 
     def _spread(self, look: Look, cells: Bool[np.ndarray, "rows columns"]) -> Bool[np.ndarray, "height width"]:
         for axis, (length, count) in enumerate(zip(self.size, cells.shape, strict=True)):
@@ -77,6 +79,7 @@ class Canvas:
         """`frames` are by their place in the look."""
         mosaic, at_rest = jnp.full(self.size, _BARE, jnp.float32), np.eye(3, dtype=np.float32)
         for place, frame in frames.items():
+            self.captions.add(frame)
             picture, cells = sample(frame, self._config)[0], look.clear[place]
             homography = at_rest if look.view == STILL else self._camera.homography(picture, look.view)
             if homography is None:

@@ -174,7 +174,7 @@ class _Surveyor:
         looks = sorted(looks, key=lambda look: -len(look.numbers)) if len(looks) > room else looks
         canvas = Canvas(looks[:room], self._camera, self._clip.size, _SHARP_PIXELS / len(looks), self._config)
         sharp = sharp_plates(self._clip, looks[:room], self._shelf, self._context, canvas)
-        return _with_views(looks, self._size)._replace(sharp=sharp)
+        return _with_views(looks, self._size)._replace(sharp=sharp, captions=canvas.captions.blocks())
 
     def _still_scene(self, looks: list[Look]) -> Scene:
         if len(self._schedule) > 1:
