@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from jbgs import ops
 from jbgs.fast.decision import Decision
+from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.scene import Scene, Survey
 from jbgs.fast.segmentation import segment_frame
 from jbgs.method import Context, Device, Frames, Method, Online, Pace, Recording, Segmentation, Size, with_decision
@@ -54,8 +55,9 @@ class Fast(Method):
         )
 
     def looks(self, params: Params) -> Sequence[Float[np.ndarray, "rows columns 3"]]:
-        """The plates' colours."""
-        return list(np.moveaxis(np.asarray(params["plates"])[:, :3], 1, -1))
+        """The plates' colours, with grey where no frame has shown the scene."""
+        plates = np.moveaxis(np.asarray(params["plates"]), 1, -1)
+        return list(np.where(plates[..., 3:4] < UNKNOWN, plates[..., :3], 0.5))
 
     def pace(self, size: Size, device: Device) -> Pace:
         """The operations are too small for XLA to spread over cores, so on a CPU whole calls run side by side."""

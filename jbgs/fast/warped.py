@@ -9,7 +9,7 @@ from jbgs.fast import flow
 from jbgs.fast.colour import GREEN, expose, expose_like
 from jbgs.fast.expectation import Expectation
 from jbgs.fast.plate import UNKNOWN
-from jbgs.fast.reference import BLOCK, Blocks, Frame, Reference, Window
+from jbgs.fast.reference import BLOCK, Blocks, Frame, Reference, Window, blocks_of
 from jbgs.fast.scene import Picture, Scene, Sharp
 from jbgs.ops.fusion import stored, transposed
 from jbgs.ops.pixels import to_unit
@@ -73,9 +73,9 @@ def for_moving_camera(
     seen = to_unit(transposed(frame[::_STRIDE, ::_STRIDE], (2, 0, 1)))
     there = colours.at(*places(*(np.arange(0, n, _STRIDE) for n in size)))[0]
     change, misfit = _changes(seen, jnp.minimum(expose(there, gain), 1), clear)
-    (tolerance,), inside = tolerances.at(*places(*(BLOCK * np.arange(n) + (BLOCK - 1) / 2 for n in change.shape)))
+    (tolerance,), inside = tolerances.at(*places(*(BLOCK * np.arange(n) + (BLOCK - 1) / 2 for n in blocks_of(size))))
     # What moves with the camera, such as its text and the dark lines of its rim, is left to the working size.
-    is_scene = (resize(jnp.float32(expectation.known), change.shape) > 0.9) & ~jnp.asarray(scene.captions)
+    is_scene = (resize(jnp.float32(expectation.known), blocks_of(size)) > 0.9) & ~jnp.asarray(scene.captions)
     is_known = is_scene & inside & has_plate & (tolerance < UNKNOWN)
     tolerance = jnp.where(is_known, jnp.maximum(tolerance, misfit), jnp.inf)
 
