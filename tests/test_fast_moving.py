@@ -52,7 +52,7 @@ def test_a_shaking_pan_that_leaves_its_first_view_is_followed(tmp_path):
     frames[truth] = 235, 40, 30
     jbgs.save_model(tmp_path / "model", jbgs.fit(with_noise(frames)))
     model = jbgs.load_model(tmp_path / "model")
-    assert all((look[0] == 0.5).all() and look[30:40].std() > 0.05 for look in model.recipe.looks(model.params))
+    assert all(SIZE[0] - 6 <= len(look) <= SIZE[0] + 6 for look in model.recipe.looks(model.params))
     assert len(model.params["plates"]) > 2 and "views" not in fast_model().params
     assert f_measure(jbgs.segment(with_noise(frames), model).masks, truth) > 0.85
 

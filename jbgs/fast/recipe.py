@@ -55,9 +55,10 @@ class Fast(Method):
         )
 
     def looks(self, params: Params) -> Sequence[Float[np.ndarray, "rows columns 3"]]:
-        """The plates' colours, with grey where no frame has shown the scene."""
+        """The plates' colours, without the rows and columns that no frame has shown."""
         plates = np.moveaxis(np.asarray(params["plates"]), 1, -1)
-        return list(np.where(plates[..., 3:4] < UNKNOWN, plates[..., :3], 0.5))
+        seen = (x | ~x.any() for x in plates[..., 3] < UNKNOWN)
+        return [plate[x.any(axis=1)][:, x.any(axis=0), :3] for plate, x in zip(plates, seen, strict=True)]
 
     def pace(self, size: Size, device: Device) -> Pace:
         """The operations are too small for XLA to spread over cores, so on a CPU whole calls run side by side."""
