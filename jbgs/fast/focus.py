@@ -24,7 +24,7 @@ _WIDE_FLOOR = 0.012
 """Something wide is found at a contrast that no single pixel would prove."""
 
 
-def largest_change(picture: Picture, prior: Prior) -> Plane:
+def largest_change(picture: Picture, prior: Prior | Picture) -> Plane:
     """Each pixel's largest difference in any colour."""
     red, green, blue = jnp.abs(picture - prior[:3])
     return jnp.maximum(jnp.maximum(red, green), blue)

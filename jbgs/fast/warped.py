@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 from jbgs.fast import flow
 from jbgs.fast.colour import GREEN, expose, expose_like
 from jbgs.fast.expectation import Expectation
+from jbgs.fast.focus import largest_change
 from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.reference import BLOCK, Blocks, Frame, Reference, Window, blocks_of
 from jbgs.fast.scene import Picture, Scene, Sharp
@@ -38,8 +39,7 @@ def _changes(seen: Picture, plate: Picture, clear: Bool[Array, "_ _"]) -> tuple[
 
     Blur and steps in depth change all edges in a place by some share of their contrast, and a small object does not.
     """
-    red, green, blue = jnp.abs(seen - plate)
-    samples = stored([jnp.maximum(jnp.maximum(red, green), blue), plate[GREEN], -plate[GREEN]])
+    samples = stored([largest_change(seen, plate), plate[GREEN], -plate[GREEN]])
     change, *extremes = _by_block(jnp.stack(samples))
     contrast = local_max(jnp.stack(extremes), 1).sum(axis=0)
     weight = nearest(clear, change.shape) * contrast

@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from jbgs.fast.colour import DARK, expose
 from jbgs.fast.outages import MOVED
 from jbgs.fast.scene import Frozen
+from jbgs.fast.survey.samples import runs
 from jbgs.method import evenly_spaced
 from jbgs.ops.host import blur, box_mean, local_max, quantile, resize
 
@@ -28,12 +29,6 @@ _LEAD, _FOLLOWING = 3, 4
 _LEAP, _UNDONE, _SAME_SCENE = 2.5, 0.2, 0.3
 """Where something had stopped, a leap changes this many times as much as a step, and undoes this share of its arrival.
 The pictures on both sides of it correlate this well."""
-
-
-def _runs(is_same: Bool[np.ndarray, " pair"]) -> Iterator[tuple[int, int]]:
-    """The first and the last frame of each run of neighbours that are the same."""
-    ends = np.flatnonzero(np.diff(is_same, prepend=False, append=False))
-    return zip(ends[::2].tolist(), ends[1::2].tolist(), strict=True)
 
 
 def _noise_tolerance(changes: Float[np.ndarray, "pair 3 rows columns"]) -> float:
@@ -111,12 +106,12 @@ class Freezes:
             thumbnails, numbers = map(np.concatenate, zip(self._tail, (thumbnails, numbers), strict=True))
         changes, spans = np.abs(np.diff(thumbnails, axis=0)), []
         means, tolerance = changes.mean(axis=(1, 2, 3)), _noise_tolerance(changes)
-        for first, last in _runs(means < tolerance):
+        for first, last in runs(means < tolerance):
             if self._is_long(numbers[first : last + 1]):
                 self._found.append((thumbnails[last].copy(), tolerance))
                 spans.append(range(numbers[first] + 1, numbers[last] + 1))
         is_still, unfinished = ~_moves(np.diff(thumbnails, axis=0)), len(numbers) - 1
-        for first, last in _runs(is_still):
+        for first, last in runs(is_still):
             unfinished = first if last == len(numbers) - 1 else unfinished
             has_stopped = first >= _LEAD and not is_still[first - 2] and np.median(means[first:last]) < _REPEAT
             if not tolerance and has_stopped and self._is_long(numbers[first : last + 1]):

@@ -9,7 +9,7 @@ from jaxtyping import Int
 from jbgs.fast.survey.grouping import LEAST_FRAMES, SAME_LOOK, is_a_look, is_blank
 from jbgs.fast.survey.likeness import Logs, distance, logs
 from jbgs.fast.survey.look import Look
-from jbgs.fast.survey.samples import Samples
+from jbgs.fast.survey.samples import Samples, runs
 from jbgs.method import evenly_spaced
 
 _MOST_GLIMPSES, _FRAMES = 16, 24
@@ -34,7 +34,7 @@ class Glimpses:
         is_stray = ~is_blank(samples.small)
         is_stray[np.concatenate(groups)] = False
         bounds = np.r_[samples.numbers[0] - 1, samples.numbers, samples.numbers[-1] + 1]
-        for first, end in np.flatnonzero(np.diff(is_stray, prepend=False, append=False)).reshape(-1, 2):
+        for first, end in runs(is_stray):
             around = range(bounds[first] + 1, bounds[end + 1])
             if end - first < min(LEAST_FRAMES, len(around)) and len(self._found) < _MOST_GLIMPSES:
                 self._found.append(_Glimpse(logs(samples.small[(first + end) // 2]), around))

@@ -4,7 +4,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int, UInt8
 
 from jbgs.fast.plate import UNKNOWN
 from jbgs.fast.scene import Survey, coarse, limited, working_picture
@@ -29,6 +29,11 @@ class Samples(NamedTuple):
 
     def pick(self, indices: np.ndarray | list[int]) -> "Samples":
         return Samples(*(x[indices] for x in self))
+
+
+def runs(holds: Bool[np.ndarray, " frame"]) -> list[list[int]]:
+    """Where each run of true values starts, and the place after its last."""
+    return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
 def as_bytes(image: np.ndarray) -> UInt8[np.ndarray, "..."]:
